@@ -1,0 +1,1 @@
+"""The `wfcv` command. Heavy libraries load inside each command, so `--help` is quick."""

@@ -1,0 +1,1 @@
+"""The method: folds, purge, labels, fits, nested selection and signals."""

@@ -1,0 +1,25 @@
+"""The one error that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+__all__ = ["WfcvError", "listing", "suggestion"]
+
+
+class WfcvError(ValueError):
+    """Bad input or settings. The message names the cause and the fix, and needs no traceback."""
+
+
+def suggestion(wrong: object, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest right spelling, or else the choices."""
+    names = sorted(choices)
+    if nearest := get_close_matches(str(wrong).lower(), names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {listing(names, most=30)}." if names else "There are none."
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Join items for a message: `a, b and 40 more`."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

@@ -1,0 +1,1 @@
+"""What an out-of-sample series is worth."""

@@ -1,0 +1,1 @@
+"""Bars, sessions, features and returns: plain functions on frames."""

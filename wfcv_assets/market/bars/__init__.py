@@ -1,0 +1,1 @@
+"""From vendor files to one continuous series of bars."""

@@ -1,0 +1,1 @@
+"""Built-in features and those that users bring."""

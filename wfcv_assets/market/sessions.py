@@ -1,0 +1,125 @@
+"""Weekly trading hours. Holidays are not modelled: they shorten a week and move no boundary."""
+
+import re
+from datetime import date, timedelta
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.validation import Settings, TimeZone
+
+__all__ = ["CME_GLOBEX", "Located", "Session", "parse_clock", "week_of_date"]
+
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+_DAY = timedelta(days=1)
+_FIRST_MONDAY = date(1970, 1, 5)
+
+
+def parse_clock(text: str) -> timedelta:
+    """Read "08:30" as the time since midnight. "24:00" is the day's end."""
+    match = re.fullmatch(r"\s*(\d{1,2}):([0-5]\d)\s*", text)
+    if not match or (offset := timedelta(hours=int(match[1]), minutes=int(match[2]))) > _DAY:
+        raise WfcvError(f'{text!r} is not a time of day. Write it like "08:30".')
+    return offset
+
+
+def week_of_date(day: date) -> int:
+    """The number of the trading week that a Sunday opens, or that any other day lies in."""
+    return (day + _DAY - _FIRST_MONDAY).days // 7
+
+
+def _clock(text: str) -> str:
+    parse_clock(text)
+    return text
+
+
+def _short_day_name(name: Any) -> Any:
+    return name[:3].lower() if isinstance(name, str) else name
+
+
+class Located(NamedTuple):
+    """For each time: the session that opened last, and whether it was still open."""
+
+    day: np.ndarray  # datetime64[D]
+    opened: np.ndarray  # datetime64[us], UTC
+    is_open: np.ndarray
+
+
+class Session(Settings):
+    """A market's hours, in wall time. The default is CME Globex.
+
+    A session is named after the day on which it closes, and `weekdays` lists those days. It
+    opens the evening before unless `open` is earlier than `close`.
+
+    >>> Session(timezone="America/New_York", open="09:30", close="16:00")  # doctest: +SKIP
+    """
+
+    timezone: TimeZone = "America/Chicago"
+    open: Annotated[str, AfterValidator(_clock)] = "17:00"
+    close: Annotated[str, AfterValidator(_clock)] = "16:00"
+    weekdays: tuple[Annotated[Weekday, BeforeValidator(_short_day_name)], ...] = Field(
+        ("mon", "tue", "wed", "thu", "fri"), min_length=1
+    )
+
+    @property
+    def close_offset(self) -> timedelta:
+        """Wall time from midnight of a session's day to its close."""
+        return parse_clock(self.close) or _DAY
+
+    @property
+    def open_offset(self) -> timedelta:
+        """Wall time from midnight of a session's day to its open; negative the evening before."""
+        offset = parse_clock(self.open)
+        return offset if offset < self.close_offset else offset - _DAY
+
+    @property
+    def day_numbers(self) -> list[int]:
+        """`weekdays` in order, with Monday as 0."""
+        return sorted({get_args(Weekday).index(name) for name in self.weekdays})
+
+    def opens(self, days: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        """When the sessions of these naive dates open."""
+        return self._localize(days + self.open_offset)
+
+    def closes(self, days: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        """When the sessions of these naive dates close."""
+        return self._localize(days + self.close_offset)
+
+    def locate(self, times: pd.DatetimeIndex) -> Located:
+        """Place timezone-aware times, in any order, in their sessions."""
+        instants = times.as_unit("us").values
+        span = instants if len(instants) else np.zeros(1, instants.dtype)
+        days = np.arange(span.min().astype("M8[D]") - 9, span.max().astype("M8[D]") + 3)
+        calendar = pd.DatetimeIndex(days)
+        trading = calendar.dayofweek.isin(self.day_numbers)
+        opens, closes = self.opens(calendar[trading]).values, self.closes(calendar[trading]).values
+        position = np.searchsorted(opens, instants, side="right") - 1
+        return Located(days[trading][position], opens[position], instants < closes[position])
+
+    def weeks(self, times: pd.DatetimeIndex) -> np.ndarray:
+        """The number of the trading week that had last opened at each time."""
+        return (self.locate(times).day - np.datetime64(_FIRST_MONDAY)).astype(np.int64) // 7
+
+    def week_opens(self, weeks: np.ndarray) -> pd.DatetimeIndex:
+        """When these trading weeks open: Sunday 17:00 on Globex."""
+        return self.opens(_days_of(weeks, self.day_numbers[0]))
+
+    def week_closes(self, weeks: np.ndarray) -> pd.DatetimeIndex:
+        """When these trading weeks close: Friday 16:00 on Globex."""
+        return self.closes(_days_of(weeks, self.day_numbers[-1]))
+
+    def _localize(self, wall: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        first_occurrence = np.ones(len(wall), dtype=bool)
+        return wall.as_unit("us").tz_localize(
+            self.timezone, ambiguous=first_occurrence, nonexistent="shift_forward"
+        )
+
+
+def _days_of(weeks: np.ndarray, weekday: int) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.datetime64(_FIRST_MONDAY) + np.asarray(weeks) * 7 + weekday)
+
+
+CME_GLOBEX = Session()

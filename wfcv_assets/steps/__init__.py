@@ -1,0 +1,1 @@
+"""The work of each asset: load, call the method, store. Nothing here knows Dagster."""

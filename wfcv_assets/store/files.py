@@ -1,0 +1,77 @@
+"""Fingerprints, and writes that leave either the old file or the whole new one."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import pandas as pd
+import xxhash
+
+__all__ = [
+    "fingerprint",
+    "intact",
+    "read_json",
+    "replacing",
+    "stat_fingerprint",
+    "write_json",
+    "write_parquet",
+]
+
+
+def fingerprint(*parts: Any) -> str:
+    """A digest of JSON-like values."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())
+
+
+def stat_fingerprint(paths: Iterable[Path]) -> str:
+    """A digest that changes when one of these files is written, replaced, added or removed."""
+    # ctime catches a copy that keeps the size and restores the modification time.
+    stats = [(path, path.stat()) for path in paths if path.exists()]
+    return fingerprint([(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats])
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid4().hex[:8]}.tmp")
+    try:
+        yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(value, default=str), encoding="utf-8")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A stored record, or an empty one if it is missing or damaged and so due to be rebuilt."""
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def write_parquet(path: Path, frame: pd.DataFrame) -> None:
+    """Write the columns of `frame`, without its index."""
+    # Dictionaries only slow down columns of prices and times, which seldom repeat.
+    text = [name for name, kind in frame.dtypes.items() if pd.api.types.is_string_dtype(kind)]
+    with replacing(path) as scratch:
+        frame.to_parquet(scratch, index=False, use_dictionary=text, write_page_checksum=True)
+
+
+def intact(folder: Path, sizes: dict[str, int]) -> bool:
+    """Whether each named file is still there, at the size it was written with."""
+    try:
+        return all((folder / name).stat().st_size == size for name, size in sizes.items())
+    except FileNotFoundError:
+        return False

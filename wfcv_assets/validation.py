@@ -1,0 +1,86 @@
+"""Settings models that name a misspelt key or a bad value, with the nearest right one."""
+
+import re
+from typing import Annotated, Any, Self
+from zoneinfo import available_timezones
+
+import pandas as pd
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from wfcv_assets.errors import WfcvError, suggestion
+
+__all__ = ["Duration", "Settings", "TimeZone", "parse_duration"]
+
+_UNITS = {
+    "seconds": ("s", "sec", "secs", "second", "seconds"),
+    "minutes": ("m", "min", "mins", "minute", "minutes"),
+    "hours": ("h", "hr", "hrs", "hour", "hours"),
+    "days": ("d", "day", "days"),
+    "weeks": ("w", "week", "weeks"),
+}
+
+
+def parse_duration(text: str) -> pd.Timedelta:
+    """Read "15min", "4h" or "3D". A bare number is refused, and so is "1M" (minute or month?)."""
+    match = re.fullmatch(r"\s*(\d{1,6}(?:\.\d+)?)\s*([A-Za-z]+)\s*", str(text))
+    for unit, spellings in _UNITS.items():
+        if match and match[2] != "M" and match[2].lower() in spellings:
+            return pd.Timedelta(**{unit: float(match[1])}).as_unit("us")
+    raise WfcvError(f'{text!r} is not a length of time. Write it like "15min", "4h" or "3D".')
+
+
+def _duration(text: str) -> str:
+    parse_duration(text)
+    return text
+
+
+def _time_zone(name: str) -> str:
+    try:
+        pd.Timestamp(0, tz=name)
+    except (KeyError, ValueError, OSError):
+        hint = suggestion(name, available_timezones())
+        raise WfcvError(f"{name!r} is not a time zone. {hint}") from None
+    return name
+
+
+Duration = Annotated[str, AfterValidator(_duration)]
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
+
+
+class Settings(BaseModel):
+    """Base of every table in `wfcv.toml`: frozen, and strict about its keys."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Any, where: str = "") -> Self:
+        """Validate `values`, raising one `WfcvError` with a line per fault."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            lines = (_explain(fault, where) for fault in error.errors())
+            raise WfcvError("\n".join(lines)) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise WfcvError(f"unknown key {key!r}. {suggestion(key, cls.model_fields)}")
+        return values
+
+
+def _explain(fault: ErrorDetails, where: str) -> str:
+    keys = [part for part in fault["loc"] if isinstance(part, str)]
+    place = ".".join(filter(None, [where, *keys]))
+    if fault["type"] == "value_error":
+        problem = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        problem = "this key is required."
+    elif fault["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", fault["ctx"]["expected"])
+        problem = f"{fault['input']!r} is not allowed. {suggestion(fault['input'], choices)}"
+    else:
+        problem = f"{fault['msg'].replace('Input should', 'should')}, not {fault['input']!r}."
+    return f"{place}: {problem}" if place else problem
