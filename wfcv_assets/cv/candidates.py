@@ -1,0 +1,89 @@
+"""What nested selection chooses among: LightGBM settings, and a number of rounds."""
+
+from itertools import product
+from math import prod
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field, StrictInt, field_validator
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.validation import Settings
+
+__all__ = ["Candidate", "ModelSettings", "generate_iteration_candidates"]
+
+MAX_ROUNDS = 100_000
+MAX_CANDIDATES = 200
+MAX_GRID_POINTS = 100
+
+
+def generate_iteration_candidates(max_rounds: int = 500, step: int = 50) -> list[int]:
+    """Rounds to choose among: every `step` up to and including `max_rounds`.
+
+    >>> generate_iteration_candidates(120)
+    [50, 100, 120]
+    """
+    if max_rounds < 1 or step < 1:
+        raise WfcvError(f"max_rounds ({max_rounds}) and step ({step}) must be at least 1.")
+    return [*range(step, max_rounds, step), max_rounds]
+
+
+class Candidate(NamedTuple):
+    """The first `rounds` trees of the fit for grid point number `point`."""
+
+    point: int
+    rounds: int
+    settings: str
+
+
+class ModelSettings(Settings):
+    """The keys of an experiment that decide its fits."""
+
+    rounds: tuple[Annotated[StrictInt, Field(le=MAX_ROUNDS)], ...] = Field(
+        tuple(generate_iteration_candidates()), min_length=1, max_length=MAX_CANDIDATES
+    )
+    thin: Literal["auto"] | int = "auto"
+    lightgbm: dict[str, Any] = Field(default_factory=dict)
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+
+    @field_validator("rounds", mode="before")
+    @classmethod
+    def _allow_one_number(cls, rounds: Any) -> Any:
+        return [rounds] if isinstance(rounds, int) else rounds
+
+    @field_validator("rounds")
+    @classmethod
+    def _order_rounds(cls, rounds: tuple[int, ...]) -> tuple[int, ...]:
+        if min(rounds) < 1:
+            raise WfcvError(f"{min(rounds)} is under 1 (LightGBM would read it as all trees).")
+        return tuple(sorted(set(rounds)))
+
+    @field_validator("thin", mode="before")
+    @classmethod
+    def _check_thin(cls, thin: Any) -> Any:
+        if thin != "auto" and (type(thin) is not int or not 1 <= thin <= 1000):
+            raise WfcvError(f'{thin!r} is neither "auto" nor a whole number from 1 to 1000.')
+        return thin
+
+    @field_validator("grid")
+    @classmethod
+    def _limit_grid(cls, grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        if (size := prod(len(values) for values in grid.values())) > MAX_GRID_POINTS:
+            raise WfcvError(f"{size} points are over the limit of {MAX_GRID_POINTS}.")
+        return dict(sorted(grid.items()))
+
+    @property
+    def grid_points(self) -> list[dict[str, Any]]:
+        """Every combination in the grid: one empty point if there is none."""
+        return [
+            dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values())
+        ]
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """In order of preference on a tie: the fewest rounds, then the earliest grid point."""
+        texts = [", ".join(f"{k}={v}" for k, v in point.items()) for point in self.grid_points]
+        return [
+            Candidate(point, rounds, text)
+            for rounds in self.rounds
+            for point, text in enumerate(texts)
+        ]

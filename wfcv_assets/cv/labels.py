@@ -1,0 +1,143 @@
+"""Training rows, and the labels whose threshold they alone decide."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.cv.folds import Fold, Window, as_folds
+from wfcv_assets.cv.purge import survives_purge
+from wfcv_assets.cv.task import Side, Task
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.market.horizon import Horizon
+from wfcv_assets.market.prices import indexed_by_time
+from wfcv_assets.market.returns import Outcome
+from wfcv_assets.market.sessions import CME_GLOBEX, Session
+
+__all__ = [
+    "FoldLabels",
+    "as_outcomes",
+    "compute_fold_labels",
+    "create_labels",
+    "kind_of_outcome",
+    "label_window",
+    "rows_between",
+    "training_rows",
+]
+
+
+@dataclass(frozen=True)
+class FoldLabels:
+    """A window's threshold (NaN with nothing to train on) and the labels that it gives."""
+
+    threshold: float
+    train: pd.Series
+    validation: pd.Series
+    rows_purged: int
+
+
+def rows_between(table: pd.DataFrame, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
+    """The rows from `start` up to, but not including, `end`."""
+    return table.iloc[table.index.searchsorted(start) : table.index.searchsorted(end)]
+
+
+def training_rows(outcomes: pd.DataFrame, window: Window) -> pd.DataFrame:
+    """The rows of the training window that have an outcome and survive the purge."""
+    rows = rows_between(outcomes, window.train_start, window.train_end)[["outcome", "label_end"]]
+    return rows[rows["outcome"].notna() & survives_purge(rows["label_end"], window.purge_at)]
+
+
+def label_window(outcomes: pd.DataFrame, window: Window, task: Task) -> FoldLabels:
+    train = training_rows(outcomes, window)["outcome"]
+    validation = rows_between(outcomes, window.val_start, window.val_end)["outcome"]
+    threshold = _threshold(train, task)
+    unpurged = rows_between(outcomes, window.train_start, window.train_end)["outcome"].count()
+    return FoldLabels(
+        threshold,
+        _labels(train, threshold, task),
+        _labels(validation, threshold, task),
+        rows_purged=int(unpurged) - len(train),
+    )
+
+
+def create_labels(returns: pd.Series | pd.DataFrame, side: Side, threshold: float) -> pd.Series:
+    """1 where a return reaches `threshold` on the side's tail, else 0; null stays null.
+
+    The threshold is asked for because a percentile of these same returns would look ahead.
+    `compute_fold_labels` takes it from a fold's training rows.
+
+    >>> create_labels(pd.Series([-0.02, 0.01, None]), "short", threshold=-0.01).tolist()
+    [1.0, 0.0, nan]
+    """
+    if isinstance(returns, pd.DataFrame):
+        returns = returns["outcome" if "outcome" in returns else "forward_return"]
+    return _labels(returns, threshold, Task.parse({"side": side}))
+
+
+def compute_fold_labels(
+    returns: pd.DataFrame | pd.Series,
+    fold: Fold | Mapping[str, Any],
+    side: Side,
+    label_percentile: float | None = None,
+    *,
+    horizon: str | None = None,
+    session: Session = CME_GLOBEX,
+) -> FoldLabels:
+    """Label one fold's training and validation rows by its purged training rows' percentile."""
+    outcomes = as_outcomes(returns, horizon)
+    task = {
+        "side": side,
+        "label_percentile": label_percentile,
+        "outcome": kind_of_outcome(outcomes),
+    }
+    return label_window(outcomes, as_folds([fold], session)[0], Task.parse(task))
+
+
+def as_outcomes(returns: pd.DataFrame | pd.Series, horizon: str | None) -> pd.DataFrame:
+    """A caller's returns, with the `outcome` and `label_end` that the method needs."""
+    frame = returns.to_frame("forward_return") if isinstance(returns, pd.Series) else returns
+    table = indexed_by_time(frame, "returns")
+    if "forward_return" not in table:
+        raise WfcvError("The returns need a `forward_return` column, as forward_returns gives.")
+    if "label_end" not in table:
+        table = table.assign(label_end=_label_ends(table.index, horizon))
+    elif horizon is not None:
+        raise WfcvError("These returns already say when their labels end: leave out `horizon`.")
+    if not isinstance(table["label_end"].dtype, pd.DatetimeTZDtype):
+        raise WfcvError("`label_end` must hold timezone-aware times.")
+    if (table["label_end"] <= table.index).any():
+        raise WfcvError("`label_end` must be later than `ts`: it is when the return ends.")
+    outcome = table.get("outcome", table["forward_return"]).astype(float)
+    if np.isinf(outcome).any():
+        raise WfcvError(f"The return at {np.isinf(outcome).idxmax()} is infinite.")
+    return table.assign(outcome=outcome)
+
+
+def kind_of_outcome(outcomes: pd.DataFrame) -> Outcome:
+    """Only barrier outcomes are labelled differently, and they carry a column that says so."""
+    return "barrier" if "barrier" in outcomes else "return"
+
+
+def _label_ends(times: pd.DatetimeIndex, horizon: str | None) -> pd.Series:
+    if horizon is None:
+        raise WfcvError(
+            "These returns do not say when their labels end, so they cannot be purged. "
+            'Pass horizon="15min" or horizon="15 bars", or make them with forward_returns.'
+        )
+    length = Horizon.read(horizon)
+    # If rows were dropped, counting those that are left ends a label late, which is safe.
+    return times.to_series().shift(-length) if isinstance(length, int) else times + length
+
+
+def _threshold(training_outcomes: pd.Series, task: Task) -> float:
+    if training_outcomes.empty:
+        return np.nan
+    if task.fixed_label_threshold is not None:
+        return task.fixed_label_threshold
+    return float(np.percentile(training_outcomes, task.label_percentile))
+
+
+def _labels(outcomes: pd.Series, threshold: float, task: Task) -> pd.Series:
+    return pd.Series(task.labels(outcomes.to_numpy(float), threshold), outcomes.index, name="label")

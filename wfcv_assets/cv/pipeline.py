@@ -1,0 +1,145 @@
+"""The whole method in memory, from the same per-fold functions that the assets call."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+from wfcv_assets.cv.candidates import ModelSettings
+from wfcv_assets.cv.fit import Fit, fit_booster
+from wfcv_assets.cv.folds import Fold, Window, as_folds
+from wfcv_assets.cv.labels import (
+    as_outcomes,
+    kind_of_outcome,
+    label_window,
+    rows_between,
+    training_rows,
+)
+from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status, require_a_model
+from wfcv_assets.cv.selection import select_candidate
+from wfcv_assets.cv.signals import score_fold
+from wfcv_assets.cv.task import Side, Target, Task
+from wfcv_assets.cv.training import fit_inputs
+from wfcv_assets.errors import WfcvError, listing
+from wfcv_assets.market.prices import indexed_by_time
+from wfcv_assets.market.sessions import CME_GLOBEX, Session
+
+__all__ = ["CvResult", "FoldResult", "run_cv_pipeline"]
+
+_OOS_COLUMNS = ["known_at", "fold", "prediction", "threshold", "signal", "direction"]
+_OUTCOME_COLUMNS = ["label", "forward_return", "label_end"]
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """What one fold decided. An empty fold has no fit, rounds or signal threshold."""
+
+    fold: Fold
+    status: str
+    train_rows: int
+    rows_purged: int
+    label_threshold: float
+    signal_threshold: float = np.nan
+    rounds: int | None = None
+    settings: str = ""
+    note: str = ""
+    candidate_scores: pd.DataFrame | None = None
+    fit: Fit | None = None
+
+
+class CvResult(NamedTuple):
+    """`predictions` is the `oos` table on its `ts` index, and `signals` is its `signal` column."""
+
+    predictions: pd.DataFrame
+    signals: pd.Series
+    folds: list[FoldResult]
+
+
+def run_cv_pipeline(
+    features: pd.DataFrame,
+    returns: pd.DataFrame | pd.Series,
+    folds: Iterable[Fold | Mapping[str, Any]] | pd.DataFrame,
+    side: Side,
+    label_percentile: float | None = None,
+    signal_percentile: float | None = None,
+    *,
+    target: Target = "tail",
+    horizon: str | None = None,
+    session: Session = CME_GLOBEX,
+    gap: str | None = None,
+    workers: int = -1,
+    **options: Any,
+) -> CvResult:
+    """Walk forward, with the same numbers as `wfcv run` gives on the same data.
+
+    `options` are the experiment keys `rounds`, `thin`, `lightgbm` and `grid`. `horizon` is for
+    returns with no `label_end`; `session` and `gap` are for hand-written folds.
+    """
+    model, checked = ModelSettings.parse(options), as_folds(folds, session, gap)
+    times, matrix = _as_matrix(features)
+    outcomes = as_outcomes(returns, horizon)
+    outcomes = outcomes[outcomes.index.isin(times)]
+    if outcomes.empty:
+        raise WfcvError("The features and the returns have no time in common.")
+    percentiles = {"label_percentile": label_percentile, "signal_percentile": signal_percentile}
+    kind = {"side": side, "target": target, "outcome": kind_of_outcome(outcomes)}
+    task = Task.parse(kind | percentiles)
+
+    def lookup(wanted: pd.DatetimeIndex) -> np.ndarray:
+        return matrix[times.searchsorted(wanted)]
+
+    def train(window: Window) -> _Trained:
+        labels, rows = label_window(outcomes, window, task), training_rows(outcomes, window)
+        inputs = fit_inputs(rows, labels.threshold, lookup, task, model) if len(rows) else []
+        fits = [fit_booster(given) for given in inputs]
+        validation = lookup(labels.validation.index)
+        predictions = [fit.predict(validation) for fit in fits]
+        return _Trained(labels.threshold, len(rows), labels.rows_purged, fits, predictions)
+
+    nested = len(model.candidates) > 1
+    windows = {fold.outer: None for fold in checked} | {f.inner: None for f in checked if nested}
+    done = Parallel(workers, backend="threading")(delayed(train)(window) for window in windows)
+    trained = dict(zip(windows, done, strict=True))
+
+    results, parts = [], []
+    for fold in checked:
+        own, inner = trained[fold.outer], trained[fold.inner if nested else fold.outer]
+        counts = own.rows, own.rows_purged, own.threshold
+        if not own.fits:
+            results.append(FoldResult(fold, "empty", *counts))
+            continue
+        rows = rows_between(outcomes, fold.val_start, fold.val_end)
+        choice = select_candidate(fold, outcomes, inner.predictions, inner.threshold, task, model)
+        scored = score_fold(rows, own.predictions, own.fits, choice, own.threshold, task, model)
+        point, rounds, settings = model.candidates[choice.chosen]
+        status = fold_status(own.rows, len(rows), scored.threshold)
+        chosen = scored.threshold, rounds, settings, choice.note
+        results.append(
+            FoldResult(fold, status, *counts, *chosen, scored.candidate_scores, own.fits[point])
+        )
+        parts.append((fold, scored.oos))
+    require_a_model(result.status for result in results)
+    oos = assemble_oos_predictions(parts).filter(_OOS_COLUMNS + _OUTCOME_COLUMNS)
+    return CvResult(oos, oos["signal"], results)
+
+
+class _Trained(NamedTuple):
+    threshold: float
+    rows: int
+    rows_purged: int
+    fits: list[Fit]
+    predictions: list[np.ndarray]
+
+
+def _as_matrix(features: pd.DataFrame) -> tuple[pd.DatetimeIndex, np.ndarray]:
+    """Float32 values with the columns in order of name, as the platform stores them."""
+    table = indexed_by_time(features, "features")
+    if bad := [n for n, kind in table.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]:
+        raise WfcvError(f"These features are not numeric: {listing(bad)}. Encode or drop them.")
+    if table.columns.empty or table.columns.has_duplicates:
+        raise WfcvError("The features need at least one column, each with a name of its own.")
+    matrix = table[sorted(table.columns, key=str)].to_numpy(np.float32, na_value=np.nan)
+    return table.index, np.where(np.isinf(matrix), np.nan, matrix)

@@ -1,0 +1,77 @@
+"""Exactly what LightGBM is given for one window: purged, labelled and perhaps thinned."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.cv.candidates import ModelSettings
+from wfcv_assets.cv.parameters import resolve_parameters
+from wfcv_assets.cv.task import Task
+
+__all__ = ["FeatureLookup", "FitInput", "fit_inputs"]
+
+# The float32 feature rows at the given times.
+FeatureLookup = Callable[[pd.DatetimeIndex], np.ndarray]
+
+_AUTO_MIN_ROWS = 100_000
+_AUTO_ROWS_KEPT = 33_000
+_AUTO_MAX_THIN = 10
+_AUTO_MAX_BIN = 63
+_CALIBRATION_ROWS = 30_000
+
+
+@dataclass(frozen=True)
+class FitInput:
+    """All that decides a fit. `calibration` rows stand for all training rows of a thinned one."""
+
+    features: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray | None
+    calibration: np.ndarray | None
+    parameters: dict[str, Any]
+    rounds: tuple[int, ...]
+    thin: int
+
+
+def fit_inputs(
+    rows: pd.DataFrame, threshold: float, features: FeatureLookup, task: Task, model: ModelSettings
+) -> list[FitInput]:
+    """One input per grid point for these training rows, all sharing their arrays."""
+    thin, outcomes = _thinning(len(rows), task, model), rows["outcome"].to_numpy()
+    automatic = {"max_bin": _AUTO_MAX_BIN} if model.thin == "auto" and thin > 1 else {}
+    grid = [
+        resolve_parameters(task.objective, automatic, model.lightgbm, point)
+        for point in model.grid_points
+    ]
+    times, weights, calibration = rows.index, None, None
+    if thin > 1:
+        seed = grid[0]["seed"]
+        tail = task.labels(outcomes, threshold) == 1
+        kept = tail | _one_in(thin, times, f"thin {seed}")
+        # The kept rows would bias the signal threshold, so it gets a sample blind to the label.
+        sampled = _one_in(max(len(rows) // _CALIBRATION_ROWS, 1), times, f"calibrate {seed}")
+        calibration = features(times[sampled])
+        times, outcomes = times[kept], outcomes[kept]
+        weights = np.where(tail[kept], 1, thin).astype(np.float32)
+    matrix, targets = features(times), task.targets(outcomes, threshold).astype(np.float32)
+    return [
+        FitInput(matrix, targets, weights, calibration, parameters, model.rounds, thin)
+        for parameters in grid
+    ]
+
+
+def _thinning(rows: int, task: Task, model: ModelSettings) -> int:
+    if model.thin != "auto":
+        return model.thin
+    if rows < _AUTO_MIN_ROWS or not task.is_classifier:
+        return 1
+    return min(rows // _AUTO_ROWS_KEPT, _AUTO_MAX_THIN)
+
+
+def _one_in(count: int, times: pd.DatetimeIndex, seed: str) -> np.ndarray:
+    """Draw rows by a hash of their time, so that no row's fate depends on another's."""
+    salt = pd.util.hash_array(np.array([seed], dtype=object))
+    return pd.util.hash_array(times.values.view(np.uint64) ^ salt) % count == 0

@@ -1,0 +1,59 @@
+"""Price moves, and the bars that a notebook hands over."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.market.features.rolling import lagged, trailing_mean
+
+__all__ = ["ReturnUnit", "as_bars", "indexed_by_time", "move", "trailing_volatility"]
+
+ReturnUnit = Literal["percent", "points"]
+
+
+def move(start: np.ndarray, end: np.ndarray, unit: ReturnUnit) -> np.ndarray:
+    """The return from one price to another."""
+    return end - start if unit == "points" else end / start - 1
+
+
+def trailing_volatility(close: np.ndarray, window: int, unit: ReturnUnit) -> np.ndarray:
+    """The root mean square of the last `window` one-bar returns."""
+    return np.sqrt(trailing_mean(move(lagged(close, 1), close, unit) ** 2, window))
+
+
+def indexed_by_time(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """`table` on a sorted, unique UTC index called `ts`, taken from its index or `ts` column."""
+    if "ts" in table.columns:
+        table = table.set_index("ts")
+    if not isinstance(table.index, pd.DatetimeIndex) or table.index.tz is None:
+        raise WfcvError(
+            f"The {name} need a timezone-aware index, or `ts` column, of each bar's opening time."
+        )
+    if table.index.hasnans:
+        raise WfcvError(f"The {name} have rows with no time. Drop them.")
+    table = table.set_axis(table.index.tz_convert("UTC").as_unit("us").rename("ts")).sort_index()
+    if not table.index.is_unique:
+        raise WfcvError(f"The {name} hold {table.index[table.index.duplicated()][0]} twice.")
+    return table
+
+
+def as_bars(
+    prices: pd.DataFrame | pd.Series, unit: ReturnUnit
+) -> tuple[pd.DataFrame, pd.Timedelta]:
+    """Complete a frame or a series of closes to what features and returns need, with its bar size."""
+    frame = prices.to_frame("close") if isinstance(prices, pd.Series) else prices
+    bars = indexed_by_time(frame, "bars")
+    if "close" not in bars or len(bars) < 2 or bars["close"].isna().any():
+        raise WfcvError("The bars need a `close` column with two rows or more and no nulls.")
+    if unit == "percent" and (bars["close"] <= 0).any():
+        raise WfcvError('Closes reach zero or below, so percentages fail. Use returns="points".')
+    bar_size = bars.index.to_series().diff().mode()[0]
+    if "known_at" in bars and bar_size < pd.Timedelta(days=1):
+        bar_size = bars["known_at"].iloc[0] - bars.index[0]
+    close = bars["close"].astype(float)
+    defaults = {"open": close, "high": close, "low": close, "volume": np.nan}
+    missing = {name: values for name, values in defaults.items() if name not in bars}
+    known_at = bars.get("known_at", bars.index + bar_size)
+    return bars.assign(**missing, close=close, known_at=known_at), bar_size
