@@ -1,0 +1,64 @@
+"""Which files a `bars` setting means. No file is opened, so a sensor can ask on every tick."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from wfcv_assets.errors import WfcvError
+
+__all__ = ["find_files", "is_stray"]
+
+_UNFINISHED = r"^[.~]|~$|^__MACOSX$|\.(part|partial|crdownload|download|tmp|temp|swp|bak|lock)$"
+_NOT_BARS = (
+    r"^(readme|licen[cs]e|changelog|manifest|metadata|symbology|condition|checksums?|md5sums?"
+    r"|sha\d+sums?|_success|_metadata|_common_metadata)(\b|_)"
+    r"|\.(json|md|rst|html?|pdf|docx?|rtf|xml|toml|ya?ml|ini|cfg|log|db|py|pyc|ipynb|sh|bat|exe"
+    r"|png|jpe?g|gif|svg|md5|sha\d+|crc|url|lnk)$"
+)
+_SKIPPED_FOLDER = re.compile(_UNFINISHED, re.IGNORECASE)
+_SKIPPED_FILE = re.compile(f"{_UNFINISHED}|{_NOT_BARS}", re.IGNORECASE)
+
+
+def find_files(pattern: str, root: Path, exclude: Path | None = None) -> list[Path]:
+    """The files of a file, folder or glob, sorted. A file that is named outright always counts.
+
+    Hidden files, unfinished downloads, READMEs and the like, and all under `exclude` are skipped.
+    """
+    target = Path(os.path.normpath(root.absolute() / Path(pattern).expanduser()))
+    if target.is_file():
+        return [target]
+    if target.is_dir():
+        matches = [target]
+    else:
+        # Unlike Path.glob, this takes absolute patterns and passes over hidden folders.
+        names = glob.glob(os.path.expanduser(pattern), root_dir=root, recursive=True)  # noqa: PTH111, PTH207
+        matches = [Path(os.path.normpath(root.absolute() / name)) for name in names]
+    found = {file for match in matches for file in _files_in(match) if not is_stray(file.name)}
+    if exclude is not None:
+        inside = os.path.normpath(exclude.absolute()) + os.sep
+        found = {file for file in found if not str(file).startswith(inside)}
+    if not found:
+        problem = "holds no data files" if matches else "matches no file or folder"
+        raise WfcvError(f"{target} {problem}. Put the files there, or correct the path.")
+    return sorted(found, key=str)
+
+
+def is_stray(name: str) -> bool:
+    """Whether a file's name alone shows that it holds no bars."""
+    return _SKIPPED_FILE.search(name) is not None
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    seen = set()
+    for folder, subfolders, names in os.walk(path, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in seen:  # a link back to a folder above
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = [name for name in subfolders if not _SKIPPED_FOLDER.search(name)]
+        yield from (Path(folder, name) for name in names)
