@@ -1,0 +1,71 @@
+"""All that an experiment is judged on."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.cv.task import Task
+from wfcv_assets.market.prices import ReturnUnit
+from wfcv_assets.market.sessions import Session
+
+__all__ = ["Evidence"]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """An experiment's results, as plain frames.
+
+    `trials` counts the distinct settings ever scored on the dataset. `settings` and `notes` are
+    only shown. The frames hold:
+
+    - `oos`, sorted: ts, known_at, fold, prediction, signal, label, outcome, forward_return,
+      label_end, late_return and late_end (entered one bar late), volatility, tradable.
+    - `folds`: fold, fold_id, train_start, train_end, val_start, val_end, complete, status,
+      label_threshold, signal_threshold, rounds, settings, train_rows, rows_purged, note.
+    - `candidate_scores`: fold, settings, rounds, cv_loss, oos_loss, chosen.
+    - `features`: fold, feature, gain, drift.
+    """
+
+    name: str
+    dataset: str
+    task: Task
+    session: Session
+    horizon: str
+    returns: ReturnUnit
+    trials: int
+    settings: dict[str, str]
+    notes: list[str]
+    oos: pd.DataFrame
+    folds: pd.DataFrame
+    candidate_scores: pd.DataFrame
+    features: pd.DataFrame
+
+    def numbers(self, column: str) -> np.ndarray:
+        """A column of `oos` as floats."""
+        return self.oos[column].to_numpy(float)
+
+    def instants(self, column: str) -> np.ndarray:
+        """A column of `oos` as naive UTC times."""
+        return self.oos[column].to_numpy("M8[us]")
+
+    def fold_rows(self) -> dict[str, slice]:
+        """Where each fold that has rows lies in `oos`."""
+        folds = self.oos["fold"].astype("category").array
+        starts = np.flatnonzero(np.diff(folds.codes, prepend=np.int8(-1))).tolist()
+        return {str(folds[a]): slice(a, b) for a, b in pairwise([*starts, len(folds)])}
+
+    def between(self, first: pd.Timestamp, last: pd.Timestamp) -> Self:
+        """Only the bars from `first` to `last`, and the folds that they lie in."""
+        times = self.oos["ts"]
+        oos = self.oos.iloc[times.searchsorted(first) : times.searchsorted(last, side="right")]
+        kept = list(oos["fold"].unique())
+        return replace(
+            self,
+            oos=oos.reset_index(drop=True),
+            folds=self.folds[self.folds["fold"].isin(kept)],
+            candidate_scores=self.candidate_scores[self.candidate_scores["fold"].isin(kept)],
+            features=self.features[self.features["fold"].isin(kept)],
+        )

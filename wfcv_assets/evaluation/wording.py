@@ -1,0 +1,39 @@
+"""Numbers as the verdict and the page spell them. An unknown one is "n/a"."""
+
+from math import floor, isfinite, log10
+
+from wfcv_assets.market.prices import ReturnUnit
+
+__all__ = ["RETURN_UNITS", "amount", "counted", "number", "percent", "significant"]
+
+RETURN_UNITS = {"percent": (1e4, "bp"), "points": (1.0, "points")}
+_UNKNOWN = "n/a"
+
+
+def number(value: float, decimals: int = 0) -> str:
+    return f"{value:z,.{decimals}f}" if isfinite(value) else _UNKNOWN
+
+
+def percent(value: float, decimals: int = 1) -> str:
+    return f"{value:z,.{decimals}%}" if isfinite(value) else _UNKNOWN
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """At least this many digits, with an exponent only for the very small."""
+    if not isfinite(value) or value == 0:
+        return number(value)
+    decimals = max(digits - 1 - floor(log10(abs(value))), 0)
+    return number(value, decimals) if decimals <= 7 else f"{value:.{digits - 1}e}"
+
+
+def amount(value: float, returns: ReturnUnit, *, unit: bool = True) -> str:
+    """A signed return: "+1.2 bp"."""
+    if not isfinite(value):
+        return _UNKNOWN
+    scale, name = RETURN_UNITS[returns]
+    return "+" * int(value > 0) + significant(value * scale, 2) + f" {name}" * unit
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as "1 fold" and "1,200 signals"."""
+    return f"{number(count)} {noun}{'' if round(count) == 1 else 's'}"

@@ -1,0 +1,135 @@
+"""The report's charts, each drawn from an assessment's tables."""
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.evaluation.assess import Assessment
+from wfcv_assets.evaluation.evidence import Evidence
+from wfcv_assets.evaluation.wording import RETURN_UNITS
+from wfcv_assets.report.axes import as_days
+from wfcv_assets.report.chart import BLUE, GREEN, GREY, ORANGE, Chart
+
+__all__ = ["WIDE", "Plots", "outcome_unit"]
+
+WIDE = 1096
+_PALE_BLUE = "#c3d7ee"
+
+
+def outcome_unit(evidence: Evidence) -> tuple[float, str]:
+    """What to multiply an `outcome` by for display, and the name of the result."""
+    others = {"scaled": (1.0, "volatilities"), "barrier": (1.0, "barrier widths")}
+    return others.get(evidence.task.outcome, RETURN_UNITS[evidence.returns])
+
+
+class Plots:
+    """One method for each chart."""
+
+    def __init__(self, evidence: Evidence, assessment: Assessment) -> None:
+        self._evidence, self._assessment, self._folds = evidence, assessment, assessment.folds
+        self._start, self._end = (as_days(evidence.folds[n]) for n in ("val_start", "val_end"))
+        self._middle = (self._start + self._end) / 2
+        self._scale, self._unit = RETURN_UNITS[evidence.returns]
+
+    def running_total(self) -> Chart:
+        chart = Chart(f"Running total over all signals, before costs ({self._unit})", dates=True)
+        curve = self._assessment.curve * self._scale
+        if self._assessment.pooled["trades"]:
+            chart.level(0)
+            chart.line(as_days(curve.index), curve["late_return"], GREY, "Entered one bar late")
+            chart.line(as_days(curve.index), curve["excess_return"], BLUE, "In excess of like bars")
+        return chart
+
+    def excess_by_fold(self) -> Chart:
+        chart = Chart(f"Excess return per signal, by fold ({self._unit})", dates=True)
+        excess = self._folds["excess_return"] * self._scale
+        chart.bars(self._start, self._end, excess.where(excess >= 0), BLUE, "Beat like bars")
+        chart.bars(self._start, self._end, excess.where(excess < 0), ORANGE, "Fell short")
+        return chart
+
+    def auc_by_fold(self) -> Chart:
+        chart = Chart("AUC by fold", dates=True)
+        chart.line(self._middle, self._folds["auc"], BLUE, "Model")
+        chart.line(self._middle, self._folds["volatility_auc"], ORANGE, "Trailing volatility alone")
+        chart.line(self._middle, self._folds["direction_auc"], GREEN, "Model, tail against tail")
+        chart.level(0.5)
+        return chart
+
+    def tails_by_fold(self) -> Chart:
+        chart = Chart("Where signals landed, by fold", y_suffix="%", dates=True)
+        wanted, opposite = (100 * self._folds[f"{n}_tail_rate"] for n in ("wanted", "opposite"))
+        chart.bars(self._start, self._middle, wanted, BLUE, "Wanted tail")
+        chart.bars(self._middle, self._end, opposite, ORANGE, "As far the other way")
+        chart.level(100 * self._assessment.pooled["wanted_tail_base_rate"], "Any bar")
+        return chart
+
+    def signal_rate(self) -> Chart:
+        chart = Chart("Signal rate by fold", y_suffix="%", dates=True)
+        chart.bars(self._start, self._end, 100 * self._folds["signal_rate"], BLUE, "Out of sample")
+        chart.level(100 * self._evidence.task.intended_rate, "Intended", ORANGE)
+        return chart
+
+    def calibration(self) -> Chart:
+        scale, unit = self._prediction_unit()
+        chart = Chart(f"Calibration: observed against predicted ({unit})", "Predicted")
+        bins = self._assessment.calibration * scale
+        predicted = bins["calibration_predicted"]
+        chart.line(predicted, bins["calibration_observed"], BLUE, "Observed")
+        chart.line(predicted, predicted, GREY, "Perfect", dashed=True)
+        return chart
+
+    def label_threshold(self) -> Chart:
+        scale, unit = outcome_unit(self._evidence)
+        chart = Chart(f"Label threshold by fold ({unit})", dates=True, height=220)
+        chart.line(self._middle, self._folds["label_threshold"] * scale, BLUE)
+        return chart
+
+    def signal_threshold(self) -> Chart:
+        scale, unit = self._prediction_unit()
+        chart = Chart(f"Signal threshold by fold ({unit})", dates=True, height=220)
+        chart.line(self._middle, self._folds["signal_threshold"] * scale, BLUE)
+        return chart
+
+    def candidate_losses(self) -> Chart:
+        """Against rounds, at the grid point that most folds chose."""
+        table, loss = self._assessment.candidates, self._evidence.task.loss_name
+        chart = Chart(f"Mean {loss} above the best candidate's", "Rounds", y_suffix="%")
+        if table.empty:
+            return chart
+        favourite = table.groupby("settings", observed=True)["times_chosen"].sum().idxmax()
+        best = table[["cv_loss", "oos_loss"]].min().replace(0, np.nan)
+        shown = table[table["settings"] == favourite]
+        above = 100 * (shown[best.index] / best - 1)
+        chart.x_label += f", with {favourite}" if favourite else ""
+        chart.line(shown["rounds"], above["cv_loss"], BLUE, "CV")
+        chart.line(shown["rounds"], above["oos_loss"], ORANGE, "OOS")
+        most = shown["times_chosen"] == shown["times_chosen"].max()
+        chart.dots(shown["rounds"][most], above["cv_loss"][most], GREEN, "Chosen most")
+        nested = self._assessment.pooled["nested_oos_loss"] / best["oos_loss"]
+        chart.level(100 * (nested - 1), "Nested choice, OOS", GREEN)
+        return chart
+
+    def chosen_rounds(self) -> Chart:
+        chart = Chart("Rounds chosen, by fold", dates=True)
+        chart.bars(self._start, self._end, self._folds["rounds"], BLUE)
+        return chart
+
+    def timeline(self) -> Chart:
+        folds = self._evidence.folds
+        height = min(110 + 9 * len(folds), 400)
+        chart = Chart("Fold timeline", dates=True, width=WIDE, height=height)
+        number = folds["fold_id"].astype(float)
+        start, end = as_days(folds["train_start"]), as_days(folds["train_end"])
+        chart.spans(start, end, number, _PALE_BLUE, "Training")
+        usable, complete = folds["status"] == "ok", folds["complete"].astype(bool)
+        kinds: list[tuple[pd.Series, str, str]] = [
+            (usable & complete, BLUE, "Validation"),
+            (usable & ~complete, GREEN, "Still open"),
+            (~usable, ORANGE, "Empty or constant"),
+        ]
+        for rows, colour, label in kinds:
+            if rows.any():
+                chart.spans(self._start, self._end, number.where(rows), colour, label)
+        return chart
+
+    def _prediction_unit(self) -> tuple[float, str]:
+        return (100, "%") if self._evidence.task.is_classifier else outcome_unit(self._evidence)

@@ -1,0 +1,91 @@
+"""Evidence made from synthetic bars, with a hand-written rule in place of a model."""
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.cv.task import Task
+from wfcv_assets.evaluation.evidence import Evidence
+from wfcv_assets.market.returns import forward_returns
+from wfcv_assets.market.sessions import CME_GLOBEX
+from wfcv_assets.market.synthetic import synthetic_bars
+
+WEEK = pd.Timedelta(weeks=1)
+
+# Each scores a bar from the closes up to it.
+RULES = {
+    "volatility": lambda close: close.pct_change().pow(2).rolling(30).mean(),
+    "bounce": lambda close: -close.pct_change(),
+    "momentum": lambda close: close.pct_change(16),
+    "dip": lambda close: -close.pct_change(64),
+    "slow dip": lambda close: -close.pct_change(len(close) // 10),
+}
+
+
+def market(weeks=12, bar_size="15min", horizon="4 bars", outcome="return", **walk):
+    """The returns table of a synthetic market, with its closes."""
+    close = synthetic_bars(weeks, bar_size, **walk)["close"]
+    return forward_returns(close, horizon, outcome=outcome).assign(close=close)
+
+
+def rule_evidence(table, rule="momentum", side="long", target="tail", fold_weeks=2, **changes):
+    """Signal on the strongest twentieth of a rule's scores."""
+    task = Task(side=side, target=target)
+    strength = (RULES[rule](table["close"]) if isinstance(rule, str) else rule).fillna(0)
+    number = ((table.index - table.index[0]) // (fold_weeks * WEEK)).to_numpy()
+    starts = table.index[0] + pd.to_timedelta(np.arange(number[-1] + 1) * fold_weeks * 7, "D")
+    names = starts.strftime("%Y-%m-%d")
+    threshold = table["outcome"].quantile(task.label_percentile / 100)
+    oos = table.assign(
+        fold=pd.Categorical.from_codes(number, names),
+        prediction=task.prediction_direction * strength,
+        signal=strength > strength.quantile(0.95),
+        label=task.labels(table["outcome"].to_numpy(), threshold),
+    )
+    folds = {
+        "fold": names,
+        "fold_id": np.arange(len(names)) + 1,
+        "train_start": starts - 8 * WEEK,
+        "train_end": starts,
+        "val_start": starts,
+        "val_end": starts + fold_weeks * WEEK,
+        "complete": names != names[-1],
+        "status": "ok",
+        "label_threshold": threshold,
+        "signal_threshold": strength.quantile(0.95),
+        "rounds": 30,
+        "settings": "",
+        "train_rows": 5000,
+        "rows_purged": 4,
+        "note": "",
+    }
+    fields = {
+        "name": f"rule_{side}",
+        "dataset": "synthetic",
+        "task": task,
+        "session": CME_GLOBEX,
+        "horizon": "4 bars",
+        "returns": "percent",
+        "trials": 1,
+        "settings": {"side": side},
+        "notes": [],
+        "oos": oos.reset_index(),
+        "folds": pd.DataFrame(folds),
+        "candidate_scores": candidate_scores(names),
+        "features": feature_table(names),
+    }
+    return Evidence(**fields | changes)
+
+
+def candidate_scores(folds, rounds=(10, 20, 30), grid=("",)):
+    """Losses that fall with the rounds, so that every fold chooses the last candidate."""
+    keys = {"fold": folds, "settings": grid, "rounds": rounds}
+    table = pd.MultiIndex.from_product(keys.values(), names=list(keys)).to_frame(index=False)
+    chosen = (table["rounds"] == rounds[-1]) & (table["settings"] == grid[-1])
+    return table.assign(cv_loss=1 / table["rounds"], oos_loss=2 / table["rounds"], chosen=chosen)
+
+
+def feature_table(folds, names=("a", "b", "c")):
+    """Gains of 1, 2, 3, … in every fold."""
+    table = pd.MultiIndex.from_product([folds, names], names=["fold", "feature"])
+    gain = np.tile(np.arange(len(names)) + 1.0, len(folds))
+    return table.to_frame(index=False).assign(gain=gain, drift=gain / 10)
