@@ -71,7 +71,8 @@ def assess(evidence: Evidence) -> Assessment:
 
 
 def _earnings_metrics(earnings: Earnings, trials: int) -> dict[str, float]:
-    excess, metrics = earnings.excess, {}
+    excess = earnings.excess
+    metrics: dict[str, float] = {}
     estimates = {
         "prompt_return": earnings.prompt,
         "late_return": earnings.late,

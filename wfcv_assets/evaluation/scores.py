@@ -1,7 +1,7 @@
 """How well predictions order the outcomes, per fold and pooled, and what else would do as well."""
 
 from math import ceil
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,8 +25,8 @@ class _Rows(NamedTuple):
     wanted: np.ndarray
     opposite: np.ndarray
 
-    def part(self, rows: slice) -> Self:
-        return self._make(column[rows] for column in self)
+    def part(self, rows: slice) -> "_Rows":
+        return _Rows(*(column[rows] for column in self))
 
 
 def score_folds(evidence: Evidence) -> tuple[pd.DataFrame, dict[str, float]]:
@@ -35,7 +35,7 @@ def score_folds(evidence: Evidence) -> tuple[pd.DataFrame, dict[str, float]]:
     labelled = ~np.isnan(evidence.numbers("label"))
     rows, by_fold, start = _labelled_rows(evidence, labelled), {}, 0
     for fold, span in evidence.fold_rows().items():
-        stop = start + np.count_nonzero(labelled[span])
+        stop = start + int(labelled[span].sum())
         by_fold[fold] = _counts(fired[span], tradable[span]) | _scores(
             rows.part(slice(start, stop))
         )

@@ -16,7 +16,7 @@ BLUE, ORANGE, GREEN, GREY = "#1f66b3", "#d9730d", "#12876a", "#8b95a3"
 PALETTE = (BLUE, ORANGE, GREEN, "#b4569b", "#56b4e9", "#8a6d1d", "#303846", GREY)
 
 _INK, _FAINT_INK, _GRID = "#1c2430", "#5b6675", "#e7eaee"
-_LEFT, _RIGHT, _LINE_HEIGHT, _LETTER_WIDTH = 58, 22, 18, 6.4
+_LEFT, _RIGHT, _LINE_HEIGHT, _LETTER_WIDTH = 58, 28, 18, 6.4
 _MOST_DOTS = 60
 
 Scale = Callable[[Any], np.ndarray]
@@ -158,7 +158,8 @@ def _extent(series: _Series) -> np.ndarray:
 
 
 def _scale(axis: Axis, start: float, stop: float) -> Scale:
-    return lambda values: np.round(np.interp(values, (axis.low, axis.high), (start, stop)), 1)
+    stretch = (stop - start) / (axis.high - axis.low)
+    return lambda values: np.round(start + (_floats(values) - axis.low) * stretch, 1)
 
 
 def _steps(pattern: str, *columns: Iterable[Any]) -> str:

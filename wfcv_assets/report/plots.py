@@ -50,7 +50,7 @@ class Plots:
         chart = Chart("AUC by fold", dates=True)
         chart.line(self._middle, self._folds["auc"], BLUE, "Model")
         chart.line(self._middle, self._folds["volatility_auc"], ORANGE, "Trailing volatility alone")
-        chart.line(self._middle, self._folds["direction_auc"], GREEN, "Model, tail against tail")
+        chart.line(self._middle, self._folds["direction_auc"], GREEN, "Model, direction only")
         chart.level(0.5)
         return chart
 

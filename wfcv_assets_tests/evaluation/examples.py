@@ -1,8 +1,11 @@
-"""Evidence made from synthetic bars, with a hand-written rule in place of a model."""
+"""Evidence made from synthetic bars, mostly with a simple rule in place of a model."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from wfcv_assets import builtin_features, generate_folds, run_cv_pipeline
 from wfcv_assets.cv.task import Task
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.market.returns import forward_returns
@@ -27,8 +30,16 @@ def market(weeks=12, bar_size="15min", horizon="4 bars", outcome="return", **wal
     return forward_returns(close, horizon, outcome=outcome).assign(close=close)
 
 
+def strongest(scores):
+    """The top twentieth, by a threshold that knows only the past, as a model's does."""
+    step = len(scores) // 20
+    starts = range(step, len(scores), step)
+    limits = [np.inf, *(scores.iloc[:start].quantile(0.95) for start in starts)]
+    return scores > np.repeat(limits, step)[: len(scores)]
+
+
 def rule_evidence(table, rule="momentum", side="long", target="tail", fold_weeks=2, **changes):
-    """Signal on the strongest twentieth of a rule's scores."""
+    """Signal on a rule's strongest scores."""
     task = Task(side=side, target=target)
     strength = (RULES[rule](table["close"]) if isinstance(rule, str) else rule).fillna(0)
     number = ((table.index - table.index[0]) // (fold_weeks * WEEK)).to_numpy()
@@ -38,7 +49,7 @@ def rule_evidence(table, rule="momentum", side="long", target="tail", fold_weeks
     oos = table.assign(
         fold=pd.Categorical.from_codes(number, names),
         prediction=task.prediction_direction * strength,
-        signal=strength > strength.quantile(0.95),
+        signal=strongest(strength),
         label=task.labels(table["outcome"].to_numpy(), threshold),
     )
     folds = {
@@ -89,3 +100,27 @@ def feature_table(folds, names=("a", "b", "c")):
     table = pd.MultiIndex.from_product([folds, names], names=["fold", "feature"])
     gain = np.tile(np.arange(len(names)) + 1.0, len(folds))
     return table.to_frame(index=False).assign(gain=gain, drift=gain / 10)
+
+
+def model_evidence(weeks=30, side="long", target="tail", **walk):
+    """Evidence whose signals come from LightGBM, walked forward on the built-in features."""
+    bars = synthetic_bars(weeks, "15min", **walk)
+    table = forward_returns(bars, "4 bars")
+    result = run_cv_pipeline(
+        builtin_features(bars),
+        table,
+        generate_folds(bars.index, train_weeks=8, val_weeks=8),
+        side,
+        target=target,
+        rounds=[20],
+        lightgbm={"learning_rate": 0.1, "max_bin": 31},
+        workers=1,
+    )
+    decided = result.predictions[["fold", "prediction", "signal", "label"]]
+    scored = table.join(decided, how="inner")
+    frame = rule_evidence(scored, scored["prediction"], side, target, fold_weeks=8)
+    folds = frame.folds.assign(
+        fold=[fold.fold.key for fold in result.folds],
+        label_threshold=[fold.label_threshold for fold in result.folds],
+    )
+    return replace(frame, oos=scored.reset_index(), folds=folds)
