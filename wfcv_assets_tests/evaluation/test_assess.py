@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -104,3 +105,11 @@ def test_importance_is_a_share_of_each_fold_that_made_a_split():
     shares = summarize_features(features)["gain_share"]
     assert list(shares.items()) == [("c", pytest.approx(0.4)), ("a", 0.35), ("b", 0.25)]
     assert importance_stability(features)["importance_stability"] == -1
+
+
+def test_the_manual_explains_every_metric(table):
+    manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text(encoding="utf-8")
+    names = (
+        assess(rule_evidence(table)).metrics["metric"].str.replace("_(low|high)$", "", regex=True)
+    )
+    assert {name for name in names if f"`{name}" not in manual} == set()
