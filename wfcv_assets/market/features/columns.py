@@ -1,0 +1,95 @@
+"""A source's columns as float32, kept out of memory when there are many."""
+
+import weakref
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.errors import WfcvError, listing
+
+__all__ = ["ColumnStore", "check_names", "numeric_columns"]
+
+_BYTES_IN_MEMORY = 128 * 2**20
+_VALUE_BYTES = 4
+
+
+class ColumnStore:
+    """Float32 columns of one length, in memory or, past 128 MB, in a nameless file in `scratch`.
+
+    A wide function's result fills memory by itself, and the look-ahead check needs room for a
+    second one. Plain reads, unlike a memory map, leave nothing resident.
+    """
+
+    def __init__(
+        self, columns: Iterable[tuple[str, np.ndarray]], scratch: Path | None = None
+    ) -> None:
+        folder = str(scratch) if scratch else None
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._offsets: dict[str, int] = {}
+        self.length = 0
+        for name, values in columns:
+            self._offsets[name], self.length = self._file.tell(), len(values)
+            self._file.write(np.ascontiguousarray(values, np.float32).data)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._offsets)
+
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """A read-only `column[start:stop]`."""
+        rows = range(self.length)[start:stop]
+        self._file.seek(self._offsets[name] + rows.start * _VALUE_BYTES)
+        return np.frombuffer(self._file.read(len(rows) * _VALUE_BYTES), np.float32)
+
+
+def check_names(names: list[str], source: object) -> None:
+    if not names:
+        raise WfcvError(f"{source} has no feature columns. Add one, or leave it out of `features`.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise WfcvError(
+            f"{source} has more than one column called {listing(map(repr, repeated))}. "
+            "Give each a name of its own."
+        )
+
+
+def numeric_columns(
+    columns: Iterable[tuple[str, pd.Series]], source: object
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Convert one column at a time. At the end, name all that could not be."""
+    faults = []
+    for name, column in columns:
+        values = _as_float32(column)
+        if values is None:
+            faults.append(f"{name!r} ({_first_non_number(column)})")
+        else:
+            yield name, values
+    if faults:
+        raise WfcvError(
+            f"{source}: these columns are not numeric: {listing(faults)}. Encode or drop them."
+        )
+
+
+def _as_float32(column: pd.Series) -> np.ndarray | None:
+    if column.dtype.kind not in "biuf":
+        # Booleans become objects once they hold a NaN, and categories may be numbers.
+        if column.dtype.kind in "mMc":
+            return None
+        try:
+            column = pd.to_numeric(column.astype(object))
+        except (TypeError, ValueError):
+            return None
+    with np.errstate(over="ignore"):
+        values = column.to_numpy(np.float32, na_value=np.nan)
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
+
+
+def _first_non_number(column: pd.Series) -> str:
+    texts = column.dropna().astype(str)
+    odd = texts[pd.to_numeric(texts, errors="coerce").isna()]
+    return f"it holds {odd.iloc[0][:40]!r}" if len(odd) else str(column.dtype)
