@@ -38,7 +38,7 @@ def number_axis(values: np.ndarray, most: int, suffix: str = "", *, whole: bool 
 
 def date_axis(days: np.ndarray, most: int) -> Axis:
     """At most `most` marks, on whole days, months or years."""
-    low, high = _range(days, 0.01)
+    low, high = _range(np.append(days, [np.nanmin(days) - 1, np.nanmax(days) + 1]), 0.01)
     every_day = np.arange(ceil(low), floor(high) + 1).astype("M8[D]")
     for unit, steps in _DATE_STEPS.items():
         periods = every_day.astype(f"M8[{unit}]")

@@ -13,6 +13,7 @@ __all__ = ["WIDE", "Plots", "outcome_unit"]
 
 WIDE = 1096
 _PALE_BLUE = "#c3d7ee"
+_MOST_FOLDS_UNSMOOTHED = 60
 
 
 def outcome_unit(evidence: Evidence) -> tuple[float, str]:
@@ -47,10 +48,13 @@ class Plots:
         return chart
 
     def auc_by_fold(self) -> Chart:
-        chart = Chart("AUC by fold", dates=True)
-        chart.line(self._middle, self._folds["auc"], BLUE, "Model")
-        chart.line(self._middle, self._folds["volatility_auc"], ORANGE, "Trailing volatility alone")
-        chart.line(self._middle, self._folds["direction_auc"], GREEN, "Model, direction only")
+        # Three lines through hundreds of folds would be a scribble.
+        window = 1 if len(self._folds) <= _MOST_FOLDS_UNSMOOTHED else len(self._folds) // 15
+        scores = self._folds.rolling(window, min_periods=1, center=True).mean()
+        chart = Chart("AUC by fold" + f", moving mean of {window}" * (window > 1), dates=True)
+        chart.line(self._middle, scores["auc"], BLUE, "Model")
+        chart.line(self._middle, scores["volatility_auc"], ORANGE, "Trailing volatility alone")
+        chart.line(self._middle, scores["direction_auc"], GREEN, "Model, direction only")
         chart.level(0.5)
         return chart
 
