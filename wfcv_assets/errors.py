@@ -1,13 +1,23 @@
 """The one error that users are meant to read."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-__all__ = ["WfcvError", "listing", "suggestion"]
+__all__ = ["WfcvError", "explain", "listing", "suggestion"]
 
 
 class WfcvError(ValueError):
     """Bad input or settings. The message names the cause and the fix, and needs no traceback."""
+
+
+def explain(error: BaseException) -> str:
+    """Any error as a message for a user."""
+    if isinstance(error, WfcvError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space (see `wfcv prune`), then run again."
+    return f"{type(error).__name__}: {error}"
 
 
 def suggestion(wrong: object, choices: Iterable[str]) -> str:

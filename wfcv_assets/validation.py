@@ -62,6 +62,11 @@ class Settings(BaseModel):
             lines = (_explain(fault, where) for fault in error.errors())
             raise WfcvError("\n".join(lines)) from None
 
+    def part(self, *kinds: type["Settings"]) -> dict[str, Any]:
+        """The values of the keys that these base classes define."""
+        names = {name for kind in kinds for name in kind.model_fields}
+        return self.model_dump(mode="json", include=names)
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:

@@ -83,7 +83,7 @@ def fit_booster(given: FitInput) -> Fit:
 
 
 def score_summary(predictions: np.ndarray) -> np.ndarray:
-    """At most 10,001 sorted values with the same percentiles, in steps of 0.01, as `predictions`."""
+    """At most 10,001 sorted values with the percentiles of `predictions`, in steps of 0.01."""
     ordered = np.sort(predictions)
     if len(ordered) <= PERCENTILE_STEPS + 1:
         return ordered

@@ -22,8 +22,8 @@ from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status, require_a_
 from wfcv_assets.cv.selection import select_candidate
 from wfcv_assets.cv.signals import score_fold
 from wfcv_assets.cv.task import Side, Target, Task
-from wfcv_assets.cv.training import fit_inputs
-from wfcv_assets.errors import WfcvError, listing
+from wfcv_assets.cv.training import feature_matrix, fit_inputs
+from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 
@@ -79,7 +79,8 @@ def run_cv_pipeline(
     returns with no `label_end`; `session` and `gap` are for hand-written folds.
     """
     model, checked = ModelSettings.parse(options), as_folds(folds, session, gap)
-    times, matrix = _as_matrix(features)
+    table = indexed_by_time(features, "features")
+    times, matrix = table.index, feature_matrix(table)
     outcomes = as_outcomes(returns, horizon)
     outcomes = outcomes[outcomes.index.isin(times)]
     if outcomes.empty:
@@ -93,7 +94,7 @@ def run_cv_pipeline(
 
     def train(window: Window) -> _Trained:
         labels, rows = label_window(outcomes, window, task), training_rows(outcomes, window)
-        inputs = fit_inputs(rows, labels.threshold, lookup, task, model) if len(rows) else []
+        inputs = fit_inputs(rows, labels.threshold, lookup, task, model)
         fits = [fit_booster(given) for given in inputs]
         validation = lookup(labels.validation.index)
         predictions = [fit.predict(validation) for fit in fits]
@@ -132,14 +133,3 @@ class _Trained(NamedTuple):
     rows_purged: int
     fits: list[Fit]
     predictions: list[np.ndarray]
-
-
-def _as_matrix(features: pd.DataFrame) -> tuple[pd.DatetimeIndex, np.ndarray]:
-    """Float32 values with the columns in order of name, as the platform stores them."""
-    table = indexed_by_time(features, "features")
-    if bad := [n for n, kind in table.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]:
-        raise WfcvError(f"These features are not numeric: {listing(bad)}. Encode or drop them.")
-    if table.columns.empty or table.columns.has_duplicates:
-        raise WfcvError("The features need at least one column, each with a name of its own.")
-    matrix = table[sorted(table.columns, key=str)].to_numpy(np.float32, na_value=np.nan)
-    return table.index, np.where(np.isinf(matrix), np.nan, matrix)

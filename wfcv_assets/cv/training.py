@@ -10,8 +10,9 @@ import pandas as pd
 from wfcv_assets.cv.candidates import ModelSettings
 from wfcv_assets.cv.parameters import resolve_parameters
 from wfcv_assets.cv.task import Task
+from wfcv_assets.errors import WfcvError, listing
 
-__all__ = ["FeatureLookup", "FitInput", "fit_inputs"]
+__all__ = ["FeatureLookup", "FitInput", "feature_matrix", "fit_inputs"]
 
 # The float32 feature rows at the given times.
 FeatureLookup = Callable[[pd.DatetimeIndex], np.ndarray]
@@ -40,6 +41,8 @@ def fit_inputs(
     rows: pd.DataFrame, threshold: float, features: FeatureLookup, task: Task, model: ModelSettings
 ) -> list[FitInput]:
     """One input per grid point for these training rows, all sharing their arrays."""
+    if rows.empty:
+        return []
     thin, outcomes = _thinning(len(rows), task, model), rows["outcome"].to_numpy()
     automatic = {"max_bin": _AUTO_MAX_BIN} if model.thin == "auto" and thin > 1 else {}
     grid = [
@@ -61,6 +64,16 @@ def fit_inputs(
         FitInput(matrix, targets, weights, calibration, parameters, model.rounds, thin)
         for parameters in grid
     ]
+
+
+def feature_matrix(table: pd.DataFrame) -> np.ndarray:
+    """A caller's features as the platform stores them: float32, columns in order of name."""
+    if bad := [n for n, kind in table.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]:
+        raise WfcvError(f"These features are not numeric: {listing(bad)}. Encode or drop them.")
+    if table.columns.empty or table.columns.has_duplicates:
+        raise WfcvError("The features need at least one column, each with a name of its own.")
+    matrix = table[sorted(table.columns, key=str)].to_numpy(np.float32, na_value=np.nan)
+    return np.ascontiguousarray(np.where(np.isinf(matrix), np.nan, matrix))
 
 
 def _thinning(rows: int, task: Task, model: ModelSettings) -> int:

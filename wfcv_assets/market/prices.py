@@ -42,7 +42,7 @@ def indexed_by_time(table: pd.DataFrame, name: str) -> pd.DataFrame:
 def as_bars(
     prices: pd.DataFrame | pd.Series, unit: ReturnUnit
 ) -> tuple[pd.DataFrame, pd.Timedelta]:
-    """Complete a frame or a series of closes to what features and returns need, with its bar size."""
+    """A frame or a series of closes as a whole bars table, and its bar size."""
     frame = prices.to_frame("close") if isinstance(prices, pd.Series) else prices
     bars = indexed_by_time(frame, "bars")
     if "close" not in bars or len(bars) < 2 or bars["close"].isna().any():

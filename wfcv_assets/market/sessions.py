@@ -103,6 +103,11 @@ class Session(Settings):
         """The number of the trading week that had last opened at each time."""
         return (self.locate(times).day - np.datetime64(_FIRST_MONDAY)).astype(np.int64) // 7
 
+    def week_opening_at(self, opening: pd.Timestamp) -> int:
+        """The inverse of `week_opens`, for one time."""
+        day = (opening.tz_convert(self.timezone).tz_localize(None) - self.open_offset).date()
+        return (day - _FIRST_MONDAY).days // 7
+
     def week_opens(self, weeks: np.ndarray) -> pd.DatetimeIndex:
         """When these trading weeks open: Sunday 17:00 on Globex."""
         return self.opens(_days_of(weeks, self.day_numbers[0]))

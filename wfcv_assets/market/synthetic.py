@@ -1,15 +1,15 @@
-"""Made-up bars for the sample project, the tests and the benchmarks."""
+"""Made-up bars for the sample project, the audit, the tests and the benchmarks."""
 
 from datetime import date
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
+from wfcv_assets.market.prices import ReturnUnit, move
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, week_of_date
 from wfcv_assets.validation import parse_duration
 
-__all__ = ["synthetic_bars"]
+__all__ = ["replace_future", "synthetic_bars"]
 
 _MINUTE_VOLATILITY = 3e-4
 _TREND_BARS = 16
@@ -31,6 +31,8 @@ def synthetic_bars(
     `edge` plants a slow hidden trend that past returns give away, `drift` is a constant one,
     and `bounce` is half the bid-ask spread. All three are in units of a bar's volatility.
     """
+    from scipy.signal import lfilter
+
     size = parse_duration(bar_size)
     first_week = week_of_date(date.fromisoformat(start))
     begin, end = session.week_opens(np.array([first_week, first_week + weeks])).tz_convert("UTC")
@@ -60,3 +62,30 @@ def synthetic_bars(
         "volume": rng.poisson(100 * minutes * activity),
     }
     return pd.DataFrame(columns, index=times).round(4)
+
+
+def replace_future(
+    bars: pd.DataFrame, cut: pd.Timestamp, unit: ReturnUnit = "percent", seed: int = 0
+) -> pd.DataFrame:
+    """`bars` with made-up, wilder prices and volumes in every bar known after `cut`."""
+    future = (bars["known_at"] > cut).to_numpy()
+    past = bars.loc[~future, "close"].to_numpy()
+    if not future.any() or len(past) < 2:
+        return bars
+    rng, count = np.random.default_rng(seed), int(future.sum())
+    steps, above, below = 3 * move(past[:-1], past[1:], unit).std() * rng.normal(size=(3, count))
+    path = np.append(0, np.cumsum(steps))
+    moves = {
+        "open": path[:-1],
+        "high": np.maximum(path[:-1], path[1:]) + np.abs(above),
+        "low": np.minimum(path[:-1], path[1:]) - np.abs(below),
+        "close": path[1:],
+    }
+    replaced = bars.copy()
+    for name, moved in moves.items():
+        replaced.loc[future, name] = (
+            past[-1] + moved if unit == "points" else past[-1] * np.exp(moved)
+        )
+    replaced.loc[future, "raw_close"] = replaced.loc[future, "close"]
+    replaced.loc[future, "volume"] = 3 * rng.permutation(bars.loc[future, "volume"])
+    return replaced

@@ -9,12 +9,17 @@ from typing import Any
 from uuid import uuid4
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import xxhash
+
+from wfcv_assets.errors import WfcvError
 
 __all__ = [
     "fingerprint",
     "intact",
     "read_json",
+    "read_parquet",
     "replacing",
     "stat_fingerprint",
     "write_json",
@@ -67,6 +72,16 @@ def write_parquet(path: Path, frame: pd.DataFrame) -> None:
     text = [name for name, kind in frame.dtypes.items() if pd.api.types.is_string_dtype(kind)]
     with replacing(path) as scratch:
         frame.to_parquet(scratch, index=False, use_dictionary=text, write_page_checksum=True)
+
+
+def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
+    """Read a stored file that can be rebuilt. A corrupt one is emptied, so that it will be."""
+    content = pa.py_buffer(path.read_bytes())
+    try:
+        return pa.parquet.ParquetFile(content, page_checksum_verification=True).read(columns)
+    except (OSError, pa.ArrowInvalid) as error:
+        os.truncate(path, 0)  # unlike removal, this reaches every hard link to the file
+        raise WfcvError(f"{path} was corrupt ({error}). The next run rebuilds it.") from None
 
 
 def intact(folder: Path, sizes: dict[str, int]) -> bool:

@@ -1,0 +1,3 @@
+from wfcv_assets.cli.main import main
+
+main()

@@ -1,0 +1,35 @@
+"""`wfcv audit`."""
+
+import click
+
+from wfcv_assets.cli.progress import showing_progress
+
+__all__ = ["audit"]
+
+
+@click.command()
+@click.argument("experiment")
+def audit(experiment: str) -> int:
+    """Test an EXPERIMENT for look-ahead, and print the pre-backtest checklist.
+
+    A few folds are made again in a temporary project whose future has been replaced. The stored
+    results are left as they are.
+    """
+    from wfcv_assets.defs.audit import audit_experiment
+    from wfcv_assets.project import Project
+
+    with showing_progress() as progress:
+        findings, unverified = audit_experiment(Project.load(), experiment, progress)
+    width = max(map(len, findings))
+    for item, (passed, message) in findings.items():
+        mark = click.style("PASS", fg="green") if passed else click.style("FAIL", fg="red")
+        click.echo(f"{mark}  {item:<{width}}  {message}")
+    for message in unverified:
+        click.echo(f"{click.style('OPEN', fg='yellow')}  {'feature file':<{width}}  {message}")
+    failed = [item for item, finding in findings.items() if not finding.passed]
+    if failed:
+        click.echo(f"\nThe audit of {experiment} failed: {', '.join(failed)}. Do not backtest it.")
+    else:
+        limit = ", but its feature files are not verified" if unverified else ""
+        click.echo(f"\nThe audit of {experiment} found no look-ahead{limit}.")
+    return 1 if failed else 0

@@ -1,0 +1,50 @@
+"""The `wfcv` command group, and how its errors reach the user."""
+
+import os
+import sys
+
+import click
+
+from wfcv_assets.cli.audit import audit
+from wfcv_assets.cli.init import init
+from wfcv_assets.cli.inspect import inspect
+from wfcv_assets.cli.report import report
+from wfcv_assets.cli.run import run
+from wfcv_assets.cli.status import status
+from wfcv_assets.cli.tables import export, prune, sql
+from wfcv_assets.cli.ui import ui
+from wfcv_assets.errors import explain
+
+__all__ = ["main", "wfcv"]
+
+
+@click.group(
+    commands=[init, inspect, run, ui, status, report, audit, export, sql, prune],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="wfcv")
+def wfcv() -> None:
+    """Walk-forward LightGBM predictions and signals from futures bars, without look-ahead.
+
+    Start with `wfcv init --sample`, then `wfcv run`.
+    """
+
+
+def main() -> None:
+    try:
+        status = wfcv.main(standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except click.Abort:
+        click.echo("Interrupted. Finished work is kept.", err=True)
+        status = 130
+    except Exception as error:
+        if os.environ.get("WFCV_TRACEBACK"):
+            raise
+        click.echo(f"Error: {explain(error)}", err=True)
+        status = 1
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # All files are closed by now. A normal exit would wait for fits that were interrupted.
+    os._exit(status)

@@ -1,0 +1,97 @@
+"""`wfcv run`."""
+
+import json
+import textwrap
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wfcv_assets.cli.progress import showing_progress
+
+if TYPE_CHECKING:
+    from wfcv_assets.steps.run import Run
+
+__all__ = ["run"]
+
+
+@click.command()
+@click.argument("experiments", nargs=-1)
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object in place of the summary."
+)
+def run(experiments: tuple[str, ...], as_json: bool) -> int:
+    """Bring all EXPERIMENTS, or those named, up to date."""
+    started = perf_counter()
+    from wfcv_assets.defs.runner import run_experiments
+    from wfcv_assets.project import Project
+    from wfcv_assets.steps.run import Run
+
+    project = Project.load()
+    names = project.choose(experiments)
+    if project.is_locked():
+        click.echo("Waiting for another run of this project to finish.", err=True)
+    with project.lock(), showing_progress() as progress:
+        shared = Run(Project.load(project.root), progress)
+        failed = run_experiments(shared, names)
+        results = {name: _result(shared, name, failed.get(name)) for name in names}
+    reused = {key for result in results.values() for key in result.pop("fits", [])}
+    summary = {
+        "ok": not failed,
+        "fits_trained": len(shared.fits_trained),
+        "fits_reused": len(reused - shared.fits_trained),
+        "seconds": round(perf_counter() - started, 2),
+        "experiments": results,
+    }
+    click.echo(json.dumps(summary) if as_json else _describe(summary), nl=True)
+    for cause in dict.fromkeys(failed.values()):
+        stopped = ", ".join(name for name in failed if failed[name] == cause)
+        click.echo(f"Error in {stopped}: {cause}", err=True)
+    return 1 if failed else 0
+
+
+def _result(shared: "Run", name: str, error: str | None) -> dict[str, Any]:
+    from wfcv_assets.store.plan import Plan
+
+    if error:
+        return {"ok": False, "error": error}
+    plan = Plan(shared.project, name)
+    published, report = plan.published.manifest, plan.report.manifest
+    fits = set(published["fits"])
+    return {
+        "ok": True,
+        "folds": len(published["folds"]),
+        "rows": published["rows"],
+        "signals": published["signals"],
+        "fits_trained": len(fits & shared.fits_trained),
+        "fits_reused": len(fits - shared.fits_trained),
+        "fits": fits,
+        "null_return_share": plan.returns.manifest["null_share"],
+        "verdict": report["text"],
+        "headline": report["headline"],
+        "notes": plan.dataset.notes
+        + plan.dataset.features.manifest["changes"]
+        + published["notes"],
+        "report": str(plan.report.folder / "report.html"),
+    }
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    lines, said = [], set()
+    for name, result in summary["experiments"].items():
+        if not result["ok"]:
+            lines += ["", f"{click.style(name, bold=True)}: failed"]
+            continue
+        lines += [
+            "",
+            f"{click.style(name, bold=True)}: {result['folds']} folds, {result['rows']:,} bars out "
+            f"of sample, {result['signals']:,} signals ({result['signals'] / result['rows']:.1%}), "
+            "all checks passed",
+        ]
+        notes = [f"Note: {note}" for note in result["notes"] if note not in said]
+        said.update(result["notes"])
+        for text in (result["headline"], result["verdict"], *notes):
+            lines.append(textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  "))
+        lines.append(f"  Report: {result['report']}")
+    fits = f"{summary['fits_trained']} fits trained, {summary['fits_reused']} reused"
+    return "\n".join([*lines, "", f"{fits}, {summary['seconds']:.1f} s"])

@@ -1,0 +1,97 @@
+"""`wfcv export`, `wfcv sql` and `wfcv prune`."""
+
+from pathlib import Path
+
+import click
+
+from wfcv_assets.errors import WfcvError
+
+__all__ = ["export", "prune", "sql", "warn_if_out_of_date"]
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_MOST_ROWS_SHOWN = 200
+
+
+@click.command()
+@click.argument("experiment")
+@click.argument("table")
+@click.argument("file", type=_FILE)
+def export(experiment: str, table: str, file: Path) -> None:
+    """Write a TABLE of an EXPERIMENT to a .parquet or .csv FILE.
+
+    Tables: bars, features, returns, folds, oos, signals, candidates, candidate_scores,
+    importance, metrics, issued, trials.
+    """
+    from wfcv_assets.project import Project
+    from wfcv_assets.store.export import write_table
+    from wfcv_assets.store.views import open_table
+
+    project = Project.load()
+    relation = open_table(project, experiment, table)
+    project.refuse_to_overwrite(file)
+    click.echo(f"Wrote {write_table(relation.to_arrow_reader(100_000), file):,} rows to {file}")
+    if experiment in project.experiments:
+        warn_if_out_of_date(experiment)
+
+
+@click.command()
+@click.argument("query")
+@click.option("--out", type=_FILE, help="Write the result to a .parquet or .csv file.")
+def sql(query: str, out: Path | None) -> None:
+    """Run a DuckDB QUERY on the stored tables.
+
+    `nq_long.oos` is one experiment's table; plain `oos` is all experiments', with a column that
+    names each. `SHOW ALL TABLES` lists them.
+    """
+    import duckdb
+
+    from wfcv_assets.project import Project
+    from wfcv_assets.store.export import write_table
+    from wfcv_assets.store.views import connect_project
+
+    project = Project.load()
+    con = connect_project(project)
+    try:
+        if (result := con.sql(query)) is None:
+            return
+        if out:
+            project.refuse_to_overwrite(out)
+            click.echo(f"Wrote {write_table(result.to_arrow_reader(), out):,} rows to {out}")
+        else:
+            result.show(max_rows=_MOST_ROWS_SHOWN, max_width=10_000, max_col_width=200)
+    except duckdb.Error as error:
+        raise WfcvError(str(error)) from None
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
+def prune(dry_run: bool) -> None:
+    """Delete rebuildable results that no experiment needs. Inputs and logs always stay."""
+    from wfcv_assets.project import Project
+    from wfcv_assets.store.prune import prune as prune_project
+
+    project = Project.load()
+    sizes = prune_project(project, dry_run)
+    others = [path for path in sizes if path.parent != project.fits_folder]
+    verb = "Would delete" if dry_run else "Deleted"
+    for path in others:
+        click.echo(f"{verb} {path.relative_to(project.root)}")
+    click.echo(
+        f"{verb} {len(sizes) - len(others)} fits; {sum(sizes.values()) / 1e6:,.1f} MB in all"
+    )
+
+
+def warn_if_out_of_date(experiment: str) -> None:
+    from wfcv_assets.project import Project
+    from wfcv_assets.store.plan import Plan
+
+    try:
+        current = Plan(Project.load(), experiment).current
+    except WfcvError:
+        current = False
+    if not current:
+        click.echo(
+            f"Warning: {experiment} is out of date with its data or settings. These are the last "
+            "results that passed their checks; `wfcv run` renews them.",
+            err=True,
+        )

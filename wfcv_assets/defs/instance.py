@@ -1,0 +1,80 @@
+"""The project's Dagster instance, shared by the command line and the UI."""
+
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import dagster as dg
+
+from wfcv_assets.defs.resources import PROCESS_TAG, is_alive
+from wfcv_assets.project import Project
+from wfcv_assets.store.files import replacing
+
+__all__ = ["active_runs", "dagster_home", "open_instance"]
+
+_SETTINGS = """\
+telemetry:
+  enabled: false
+# Runs start at once and wait for the project's lock, so a queue would only add delay.
+run_coordinator:
+  module: dagster.core.run_coordinator
+  class: DefaultRunCoordinator
+compute_logs:
+  module: dagster.core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1
+"""
+_DATABASES = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
+_SECONDS_TO_START = 120
+_UNFINISHED = [
+    dg.DagsterRunStatus[name]
+    for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
+]
+
+
+def dagster_home(project: Project) -> Path:
+    """The instance's folder, made ready. It holds only history, which runs write anew."""
+    home = project.home / "dagster"
+    if any(_is_damaged(home / database) for database in _DATABASES):
+        damaged = home.with_name("dagster.damaged")
+        shutil.rmtree(damaged, ignore_errors=True)
+        home.rename(damaged)
+    settings = home / "dagster.yaml"
+    if not settings.exists() or settings.read_text(encoding="utf-8") != _SETTINGS:
+        with replacing(settings) as scratch:
+            scratch.write_text(_SETTINGS, encoding="utf-8")
+    return home
+
+
+def open_instance(project: Project) -> dg.DagsterInstance:
+    return dg.DagsterInstance.from_config(str(dagster_home(project)))
+
+
+def active_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
+    """The runs still at work. Those whose process has died are marked as failed on the way."""
+    active = []
+    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
+        run, waited = record.dagster_run, time.time() - record.update_timestamp.timestamp()
+        if process := run.tags.get(PROCESS_TAG):
+            alive = is_alive(process)
+        else:
+            alive = waited < _SECONDS_TO_START or run.status == dg.DagsterRunStatus.QUEUED
+        if alive:
+            active.append(run)
+        elif not (instance.get_run_by_id(run.run_id) or run).is_finished:
+            instance.report_run_failed(run, "The run's process ended without finishing.")
+    return active
+
+
+def _is_damaged(database: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{database.as_uri()}?mode=rw", uri=True)) as con:
+            con.execute("SELECT count(*) FROM sqlite_master")
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return False

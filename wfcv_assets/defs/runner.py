@@ -1,0 +1,66 @@
+"""Bring experiments up to date through Dagster, in this process."""
+
+from functools import cached_property
+
+import dagster as dg
+
+from wfcv_assets.defs.instance import active_runs, open_instance
+from wfcv_assets.defs.next_runs import STAGES, NextRun, merge, next_run
+from wfcv_assets.defs.resources import PROCESS_TAG, this_process
+from wfcv_assets.errors import WfcvError, explain
+from wfcv_assets.steps.run import Run
+from wfcv_assets.store.plan import Plan
+
+__all__ = ["Runner", "run_experiments"]
+
+# Dagster's own log goes to the instance, where the UI shows it.
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def run_experiments(run: Run, names: list[str]) -> dict[str, str]:
+    """Run each stage that is due, once. Return why each experiment that failed did so."""
+    failed: dict[str, str] = {}
+    with run.project.lock(), open_instance(run.project) as instance:
+        active_runs(instance)
+        runner = Runner(run, instance)
+        for stage in STAGES:
+            due = {}
+            for name in (name for name in names if name not in failed):
+                try:
+                    if needed := next_run(Plan(run.project, name), stage, instance):
+                        due[name] = needed
+                except WfcvError as error:
+                    failed[name] = explain(error)
+            for merged in merge(list(due.values())):
+                runner.execute(merged)
+            for name, needed in due.items():
+                if causes := [run.failures[a] for a in needed.assets if a in run.failures]:
+                    failed[name] = causes[0]
+    return failed
+
+
+class Runner:
+    """Executes runs for a caller who holds the project's lock."""
+
+    def __init__(self, run: Run, instance: dg.DagsterInstance) -> None:
+        self._run, self._instance = run, instance
+
+    def execute(self, needed: NextRun) -> None:
+        """An asset's failure is left in `Run.failures`; any other is raised."""
+        known = len(self._run.failures)
+        result = self._definitions.resolve_job_def(needed.job).execute_in_process(
+            _QUIET,
+            self._instance,
+            raise_on_error=False,
+            asset_selection=needed.asset_keys,
+            tags=needed.tags | {PROCESS_TAG: this_process()},
+        )
+        if not result.success and len(self._run.failures) == known:
+            errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
+            raise WfcvError(f"Run {result.run_id} failed. {errors[0] if errors else ''}")
+
+    @cached_property
+    def _definitions(self) -> dg.Definitions:
+        from wfcv_assets.defs.definitions import build_definitions
+
+        return build_definitions(self._run.project, self._run)

@@ -1,0 +1,85 @@
+"""A project's stored results, from Python. Nothing here takes the lock or loads Dagster."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+import pandas as pd
+
+from wfcv_assets.cv.training import feature_matrix
+from wfcv_assets.errors import WfcvError, listing, suggestion
+from wfcv_assets.market.bars.files import find_files
+from wfcv_assets.market.bars.read import read_bars
+from wfcv_assets.market.bars.settings import BarSettings
+from wfcv_assets.project import Project
+from wfcv_assets.store.fits import FitCache
+from wfcv_assets.store.snapshot import Snapshot
+from wfcv_assets.store.views import connect_project, open_table
+
+if TYPE_CHECKING:
+    import lightgbm
+
+__all__ = ["FoldModel", "connect", "load_bars", "load_booster", "load_table"]
+
+
+def load_bars(path: str | Path, **settings: Any) -> pd.DataFrame:
+    """Read a file, folder or glob as a dataset would. `settings` are a dataset's keys."""
+    return read_bars(find_files(str(path), Path.cwd()), BarSettings.parse(settings)).bars
+
+
+def connect(project: str | Path = ".") -> duckdb.DuckDBPyConnection:
+    """A DuckDB connection with a view of each stored table, which follows later runs.
+
+    >>> connect().sql("FROM nq_long.signals WHERE direction != 0")  # doctest: +SKIP
+    """
+    return connect_project(Project.load(project))
+
+
+def load_table(experiment: str, table: str, project: str | Path = ".") -> pd.DataFrame:
+    """A table as `wfcv export` writes it."""
+    return open_table(Project.load(project), experiment, table).to_arrow_table().to_pandas()
+
+
+@dataclass(frozen=True)
+class FoldModel:
+    """A fold's LightGBM booster, cut to its chosen rounds, and the columns that it reads."""
+
+    booster: "lightgbm.Booster"
+    columns: list[str]
+    rounds: int
+    label_threshold: float
+    signal_threshold: float
+
+    def predict(self, features: pd.DataFrame) -> pd.Series:
+        """Predict from columns in any order."""
+        if missing := [name for name in self.columns if name not in features]:
+            raise WfcvError(f"These feature columns are missing: {listing(missing)}.")
+        predictions = self.booster.predict(feature_matrix(features[self.columns]))
+        return pd.Series(predictions, features.index, name="prediction")
+
+
+def load_booster(experiment: str, fold: str | int = -1, project: str | Path = ".") -> FoldModel:
+    """The model of a fold, given its date or `fold_id`. The default is the latest."""
+    import lightgbm
+
+    loaded = Project.load(project)
+    folds = load_table(experiment, "folds", loaded.root).dropna(subset="model")
+    found = (
+        folds.tail(1)
+        if fold == -1
+        else folds[(folds["fold"] == str(fold)) | (folds["fold_id"] == fold)]
+    )
+    if found.empty:
+        raise WfcvError(
+            f"{experiment} has no model for fold {fold!r}. {suggestion(fold, folds['fold'])}"
+        )
+    row = found.iloc[0]
+    whole = FitCache(loaded.fits_folder).load(row["model"]).booster()
+    return FoldModel(
+        lightgbm.Booster(model_str=whole.model_to_string(num_iteration=int(row["rounds"]))),
+        Snapshot(loaded.experiment_folder(experiment) / "published").manifest["columns"],
+        int(row["rounds"]),
+        float(row["label_threshold"]),
+        float(row["signal_threshold"]),
+    )

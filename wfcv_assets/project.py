@@ -1,0 +1,145 @@
+"""A folder with a `wfcv.toml`: its settings, and where its results live."""
+
+import re
+import tomllib
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import Field
+
+from wfcv_assets.errors import WfcvError, suggestion
+from wfcv_assets.market.bars.files import find_files
+from wfcv_assets.settings import ComputeSettings, DatasetSettings, ExperimentSettings
+from wfcv_assets.validation import Settings
+
+__all__ = ["CONFIG_NAME", "Project"]
+
+CONFIG_NAME = "wfcv.toml"
+
+# Names become folders, Dagster keys and SQL schemas; DuckDB has taken these.
+_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+_RESERVED = {"information_schema", "main", "memory", "pg_catalog", "system", "temp"}
+
+
+class _Tables(Settings):
+    datasets: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    experiments: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    compute: ComputeSettings = ComputeSettings()
+
+
+@dataclass(frozen=True)
+class Project:
+    """Each table is validated when it is asked for, so that a broken one stops no other."""
+
+    root: Path
+    datasets: dict[str, dict[str, Any]]
+    experiments: dict[str, dict[str, Any]]
+    compute: ComputeSettings
+
+    @classmethod
+    def load(cls, folder: Path | str = ".") -> Self:
+        """The project in `folder`, or in the nearest folder above it."""
+        start = Path(folder).expanduser().resolve()
+        root = next((p for p in (start, *start.parents) if (p / CONFIG_NAME).is_file()), None)
+        if root is None or not start.exists():
+            raise WfcvError(f"There is no {CONFIG_NAME} in {start}. Run `wfcv init` there first.")
+        try:
+            values = tomllib.loads((root / CONFIG_NAME).read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise WfcvError(f"{CONFIG_NAME} is not valid UTF-8 TOML: {error}.") from None
+        tables = _Tables.parse(values, CONFIG_NAME)
+        _check_names("datasets", tables.datasets)
+        _check_names("experiments", tables.experiments)
+        return cls(root, tables.datasets, tables.experiments, tables.compute)
+
+    def dataset(self, name: str) -> DatasetSettings:
+        if name not in self.datasets:
+            raise WfcvError(f"There is no dataset {name!r}. {suggestion(name, self.datasets)}")
+        _refuse_keys_of(ExperimentSettings, "an experiment", self.datasets[name], name)
+        return DatasetSettings.parse(self.datasets[name], f"datasets.{name}")
+
+    def experiment(self, name: str) -> ExperimentSettings:
+        [name] = self.choose([name])
+        _refuse_keys_of(DatasetSettings, "its dataset", self.experiments[name], name)
+        return ExperimentSettings.parse(self.experiments[name], f"experiments.{name}")
+
+    def choose(self, names: list[str] | tuple[str, ...]) -> list[str]:
+        """These experiments, or all of them if none is named."""
+        for name in names:
+            if name not in self.experiments:
+                hint = suggestion(name, self.experiments)
+                raise WfcvError(f"There is no experiment {name!r}. {hint}")
+        if not self.experiments:
+            raise WfcvError(f"{CONFIG_NAME} has no experiment. Add an [experiments.NAME] table.")
+        return list(dict.fromkeys(names or self.experiments))
+
+    @property
+    def wiring(self) -> tuple[dict[str, list[str]], dict[str, str]]:
+        """Each dataset's inputs and each experiment's dataset, as far as they can be told."""
+        inputs: dict[str, list[str]] = {name: [] for name in self.datasets}
+        for name in self.datasets:
+            with suppress(WfcvError):
+                inputs[name] = [one for one in self.dataset(name).inputs if one in self.datasets]
+        named = {name: str(table.get("dataset")) for name, table in self.experiments.items()}
+        return inputs, {name: dataset for name, dataset in named.items() if dataset in inputs}
+
+    @property
+    def home(self) -> Path:
+        """Everything that wfcv writes is under here."""
+        return self.root / "data" / "wfcv"
+
+    @property
+    def fits_folder(self) -> Path:
+        return self.home / "fits"
+
+    @property
+    def logs_folder(self) -> Path:
+        return self.home / "logs"
+
+    def dataset_folder(self, name: str) -> Path:
+        return self.home / "datasets" / name
+
+    def experiment_folder(self, name: str) -> Path:
+        return self.home / "experiments" / name
+
+    def refuse_to_overwrite(self, path: Path) -> None:
+        """Keep an output from replacing a dataset's bars, or anything that wfcv has stored."""
+        taken = self.home in path.resolve().parents
+        for table in self.datasets.values():
+            with suppress(WfcvError):
+                sources = find_files(str(table.get("bars")), self.root, exclude=self.home)
+                taken |= path.exists() and any(map(path.samefile, sources))
+        if taken:
+            raise WfcvError(f"{path} is one of the project's own files. Choose another name.")
+
+    def lock(self) -> BaseFileLock:
+        """Held by whoever writes results. The system frees it when its holder dies."""
+        self.home.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.home / "lock", is_singleton=True)
+
+    def is_locked(self) -> bool:
+        try:
+            with self.lock().acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+
+def _check_names(table: str, names: dict[str, Any]) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if not re.fullmatch(_NAME, name) or name.lower() in _RESERVED:
+            raise WfcvError(
+                f"{table}: {name!r} cannot be a name. Use up to 64 letters, digits, '_' and '-', "
+                f"other than {', '.join(sorted(_RESERVED))}."
+            )
+        if (twin := seen.setdefault(name.lower().replace("-", "_"), name)) != name:
+            raise WfcvError(f"{table}: {twin!r} and {name!r} are too alike. Rename one.")
+
+
+def _refuse_keys_of(other: type[Settings], owner: str, values: dict[str, Any], name: str) -> None:
+    if misplaced := other.model_fields.keys() & values.keys():
+        raise WfcvError(f"{name}: the key {min(misplaced)!r} belongs to {owner}. Move it there.")

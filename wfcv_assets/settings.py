@@ -1,0 +1,78 @@
+"""The tables of `wfcv.toml`. Each key is defined beside the code that reads it."""
+
+from fnmatch import fnmatchcase
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from wfcv_assets.cv.candidates import ModelSettings
+from wfcv_assets.cv.folds import FoldSettings
+from wfcv_assets.cv.task import Task
+from wfcv_assets.errors import WfcvError, suggestion
+from wfcv_assets.market.bars.settings import BarSettings
+from wfcv_assets.market.features.sources import Builtin, FeatureFunction, Source, parse_source
+from wfcv_assets.market.returns import ReturnSettings
+from wfcv_assets.validation import Settings
+
+__all__ = ["ComputeSettings", "DatasetSettings", "ExperimentSettings"]
+
+
+class DatasetSettings(BarSettings):
+    """A `[datasets.NAME]` table."""
+
+    bars: str = Field(min_length=1)
+    features: tuple[Source, ...] = Field((Builtin(),), min_length=1)
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def _read_sources(cls, entries: Any) -> list[Source]:
+        return [parse_source(one) for one in (entries if isinstance(entries, list) else [entries])]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The other datasets whose bars this one's feature functions read."""
+        functions = [source for source in self.features if isinstance(source, FeatureFunction)]
+        return sorted({name for function in functions for name in function.inputs})
+
+
+class ExperimentSettings(Task, ReturnSettings, FoldSettings, ModelSettings):
+    """An `[experiments.NAME]` table."""
+
+    dataset: str
+    include: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _refuse_values_without_effect(self) -> Self:
+        if self.outcome == "barrier" and self.label_percentile not in (5, 95):
+            raise WfcvError("label_percentile has no effect on barrier labels: set `barrier`.")
+        if self.outcome != "barrier" and self.barrier != ReturnSettings().barrier:
+            raise WfcvError('barrier has no effect without outcome = "barrier".')
+        return self
+
+    def select(self, columns: list[str]) -> list[str]:
+        """The feature columns that this experiment's models are given."""
+        included = columns if self.include is None else _matching(self.include, columns, "include")
+        excluded = _matching(self.exclude, columns, "exclude")
+        if chosen := [name for name in columns if name in included and name not in excluded]:
+            return chosen
+        raise WfcvError("`include` and `exclude` leave no feature column.")
+
+
+class ComputeSettings(Settings):
+    """The `[compute]` table: where fits run. It never changes a result."""
+
+    workers: int | None = Field(None, ge=1, strict=True)
+    dask: str | None = None
+
+
+def _matching(patterns: tuple[str, ...], columns: list[str], key: str) -> set[str]:
+    found = set()
+    for pattern in patterns:
+        # An exact name comes first, since `ret[5,m]` is a column and not a pattern.
+        names = [pattern] if pattern in columns else [c for c in columns if fnmatchcase(c, pattern)]
+        if not names:
+            hint = suggestion(pattern, columns)
+            raise WfcvError(f"{key}: the feature column {pattern!r} is missing. {hint}")
+        found.update(names)
+    return found

@@ -1,0 +1,177 @@
+"""The audit's evidence: a checklist on the published series, and a project with another future."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.errors import listing
+from wfcv_assets.market.features.sources import Builtin, FeatureFile
+from wfcv_assets.market.synthetic import replace_future
+from wfcv_assets.project import Project
+from wfcv_assets.steps.checks import Finding
+from wfcv_assets.steps.publish import check_folds
+from wfcv_assets.store.datasets import DatasetPlan
+from wfcv_assets.store.files import read_parquet, write_parquet
+from wfcv_assets.store.plan import FoldPlan, Plan
+
+__all__ = ["Cut", "Past", "checklist", "choose_cuts", "project_with_another_future"]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Everything known after `time` is replaced, and `folds` are made again."""
+
+    time: pd.Timestamp
+    folds: list[str]
+    end: pd.Timestamp
+    where: str
+
+
+@dataclass(frozen=True)
+class Past:
+    """What an experiment had decided by the time of a cut."""
+
+    decisions: dict[str, Any]
+    signals: pd.DataFrame
+
+    @classmethod
+    def at(cls, cut: Cut, plan: Plan) -> Self:
+        [week] = plan.session.weeks(pd.DatetimeIndex([cut.time]))
+        [first] = plan.session.weeks(pd.DatetimeIndex([plan.dataset.features.first]))
+        decisions, parts = {"earlier features": plan.dataset.features.weeks_digest(first, week)}, []
+        for fold in (fold for fold in plan.folds if fold.name in cut.folds):
+            model, signals = fold.stored("boosters").get("model", {}), fold.stored("signals")
+            decisions |= {
+                f"label threshold of {fold.name}": repr(fold.stored("labels")["own"]["threshold"]),
+                f"model of {fold.name}": repr((model.get("key"), model.get("rounds"))),
+                f"signal threshold of {fold.name}": repr(signals.get("threshold")),
+            }
+            if signals["rows"]:
+                columns = ["ts", "known_at", "prediction", "signal"]
+                parts.append(read_parquet(fold.folder / "oos.parquet", columns).to_pandas())
+        rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame({"known_at": []})
+        return cls(decisions, rows[rows["known_at"] <= cut.time])
+
+    def compare(self, other: Self, cut: Cut) -> Finding:
+        changed = [
+            name for name, value in self.decisions.items() if other.decisions.get(name) != value
+        ]
+        if not self.signals.equals(other.signals):
+            changed.append("predictions or signals")
+        after = f"after {cut.time:%Y-%m-%d %H:%M} UTC, {cut.where}"
+        if changed:
+            return Finding(False, f"{after}: changed the {listing(changed)}")
+        kept = f"{len(self.signals):,} earlier predictions, the models and the thresholds"
+        return Finding(True, f"{after}: {kept} are bit-identical")
+
+
+def choose_cuts(plan: Plan) -> list[Cut]:
+    """At a fold boundary, where labels reach across, and inside the first and last folds."""
+    folds = [fold for fold in plan.folds if fold.stored("signals")["status"] == "ok"]
+
+    def known_at(fold: FoldPlan) -> pd.Series:
+        return read_parquet(fold.folder / "oos.parquet", ["known_at"]).to_pandas()["known_at"]
+
+    def inside(fold: FoldPlan, share: float) -> Cut:
+        time = (times := known_at(fold)).iloc[int(share * len(times))]
+        return Cut(time, [fold.name], fold.fold.val_end, f"inside fold {fold.name}")
+
+    purging = [fold for fold in folds if fold.stored("labels")["own"]["rows_purged"]] or folds
+    fold = purging[len(purging) // 2]
+    before = [other.name for other in folds if other.fold.val_end == fold.fold.train_end]
+    # Before the first bar has closed, so that even a one-bar label would feel it.
+    opening = fold.fold.val_start.tz_convert("UTC") + plan.dataset.bars.bar_size / 2
+    boundary = Cut(opening, [*before, fold.name], fold.fold.val_end, f"as fold {fold.name} opens")
+    return [inside(folds[-1], 0.63), boundary, inside(folds[0], 0.37)]
+
+
+def project_with_another_future(
+    plan: Plan, bars: dict[str, pd.DataFrame], cut: Cut, root: Path
+) -> Project:
+    """The experiment in `root`, on its stored bars with all after the cut made up."""
+    datasets = {}
+    for name, table in bars.items():
+        settings = plan.project.dataset(name)
+        future = replace_future(table[table.index < cut.end], cut.time, settings.returns)
+        write_parquet(root / f"{name}.parquet", future.reset_index())
+        datasets[name] = settings.model_dump(include={"session", "returns"}) | {
+            "bars": f"{name}.parquet",
+            "adjustment": "ratio" if settings.returns == "percent" else "difference",
+        }
+    datasets[plan.dataset.name]["features"] = _absolute_sources(plan.dataset)
+    experiments = {plan.name: plan.project.experiments[plan.name]}
+    return replace(plan.project, root=root, datasets=datasets, experiments=experiments)
+
+
+def checklist(plan: Plan) -> dict[str, Finding]:
+    """Every fold of the published series, measured again."""
+    with duckdb.connect() as con:
+        checks = check_folds(plan, con)
+        return {
+            "explicit timestamps": _explicit_timestamps(con),
+            "unique, sorted index": checks["unique_sorted_index"],
+            "session alignment": checks["session_alignment"],
+            "no overlap": checks["no_missing_or_overlapping_fold"],
+            "purge": checks["training_labels_purged"],
+            "training-only thresholds": checks["thresholds_from_training_rows"],
+            "right tail for the side": _right_tail(plan, con),
+            "folds stored": _folds_stored(plan, con),
+        }
+
+
+def _absolute_sources(dataset: DatasetPlan) -> list[Any]:
+    sources: list[Any] = []
+    for source in dataset.settings.features:
+        if not isinstance(source, Builtin):
+            key = "file" if isinstance(source, FeatureFile) else "function"
+            path = dataset.project.root / Path(getattr(source, key)).expanduser()
+            source = source.model_copy(update={key: str(path)})
+        sources.append(source)
+    return sources
+
+
+def _explicit_timestamps(con: duckdb.DuckDBPyConnection) -> Finding:
+    columns = con.sql(
+        """SELECT table_name || '.' || column_name, data_type FROM duckdb_columns()
+        WHERE data_type LIKE 'TIMESTAMP%' AND database_name = 'memory'"""
+    ).fetchall()
+    if naive := [name for name, kind in columns if "TIME ZONE" not in kind]:
+        return Finding(False, f"no time zone on {listing(naive)}")
+    return Finding(bool(columns), f"all {len(columns)} time columns carry a time zone")
+
+
+def _right_tail(plan: Plan, con: duckdb.DuckDBPyConnection) -> Finding:
+    """Labelled rows lie beyond all others on the side's own tail, and so do signalled ones."""
+    task = plan.settings
+    wrong = con.execute(
+        """SELECT fold FROM oos JOIN signals USING (ts, fold) GROUP BY fold
+        HAVING min($side * outcome) FILTER (label = 1) <= max($side * outcome) FILTER (label = 0)
+            OR min($way * oos.prediction) FILTER (signal)
+                <= max($way * oos.prediction) FILTER (NOT signal)
+            OR bool_or(direction != signal::INTEGER * $side)""",
+        {"side": task.direction, "way": task.prediction_direction},
+    ).fetchall()
+    if wrong:
+        return Finding(False, f"the wrong tail in fold {listing(np.ravel(wrong))}")
+    [(mean,)] = con.sql(
+        "SELECT coalesce(avg(forward_return), 0) FROM oos WHERE label = 1"
+    ).fetchall()
+    end = "highest" if task.prediction_direction > 0 else "lowest"
+    return Finding(
+        True,
+        f"{task.side}: labelled bars move {mean:+.3g} on average; the {end} predictions signal",
+    )
+
+
+def _folds_stored(plan: Plan, con: duckdb.DuckDBPyConnection) -> Finding:
+    stored = con.sql("SELECT fold_id, train_start, train_end, val_start, val_end FROM folds")
+    planned = [tuple(fold.fold[name] for name in stored.columns) for fold in plan.folds]
+    same = stored.fetchall() == planned
+    return Finding(
+        same,
+        f"{len(planned)} folds {'are' if same else 'are not'} stored with their four timestamps",
+    )

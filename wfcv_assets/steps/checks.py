@@ -1,0 +1,201 @@
+"""The checks that guard `oos`. They measure stored files in SQL, not with the method's code."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.errors import listing
+from wfcv_assets.store.plan import FoldPlan, Plan
+
+__all__ = ["CHECKS", "Finding", "Staged"]
+
+
+class Finding(NamedTuple):
+    passed: bool
+    message: str
+
+
+@dataclass
+class Staged:
+    """Views of a series, the folds whose rows are to be checked, and every fold's records."""
+
+    con: duckdb.DuckDBPyConnection
+    plan: Plan
+    folds: list[FoldPlan]
+    records: dict[str, dict[str, Any]]
+
+    def __post_init__(self) -> None:
+        names = {"names": [fold.name for fold in self.folds]}
+        start = min(window.train_start for f in self.folds for window in f.windows.values())
+        span = {"start": start, "end": self.folds[-1].fold.val_end}
+        self.con.execute(
+            "CREATE OR REPLACE TEMP TABLE checked AS FROM folds WHERE fold IN $names", names
+        )
+        self.con.execute(
+            "CREATE OR REPLACE TEMP TABLE past AS "
+            "SELECT ts, outcome, label_end FROM returns WHERE ts >= $start AND ts < $end",
+            span,
+        )
+        self.con.execute(
+            """CREATE OR REPLACE TEMP TABLE scored AS
+            SELECT ts, fold, prediction, threshold, direction FROM signals
+            WHERE ts >= $start AND ts < $end OR fold IN $names""",
+            names | span | {"start": self.folds[0].fold.val_start},
+        )
+
+    def column(self, query: str, **parameters: Any) -> list[Any]:
+        return [row[0] for row in self.con.execute(query, parameters).fetchall()]
+
+    def measure(self, start: Any, end: Any, purge_at: Any) -> tuple[int, float]:
+        """The number of labelled rows in a period that survive a purge, and their percentile."""
+        if (start, end, purge_at) not in self._measured:
+            [self._measured[start, end, purge_at]] = self.con.execute(
+                """SELECT count(outcome), coalesce(quantile_cont(outcome, ?), 'nan') FROM past
+                WHERE ts >= ? AND ts < ? AND label_end < ?""",
+                [self.plan.settings.label_percentile / 100, start, end, purge_at],
+            ).fetchall()
+        return self._measured[start, end, purge_at]
+
+    @cached_property
+    def _measured(self) -> dict[tuple[Any, ...], Any]:
+        return {}
+
+
+def unique_sorted_index(staged: Staged) -> Finding:
+    """Every bar appears once, in time order."""
+    times = staged.con.sql("SELECT epoch_us(ts) AS ts FROM oos").fetchnumpy()["ts"]
+    faults = pd.to_datetime(times[1:][np.diff(times) <= 0], unit="us", utc=True)
+    return _finding(faults, "Repeated or out of order", f"{len(times):,} rows, unique and sorted")
+
+
+def session_alignment(staged: Staged) -> Finding:
+    """Every row lies in a session and in its own fold's window, and folds span whole weeks."""
+    session = staged.plan.session
+    days = session.day_numbers
+    # On a clock moved back by `open`, each session starts at midnight of its own day.
+    clock = {"zone": session.timezone, "open": session.open_offset}
+    length = session.close_offset - session.open_offset
+    rows = staged.column(
+        """WITH shifted AS (SELECT ts, fold, timezone($zone, ts) - $open AS wall FROM scored)
+        SELECT 'row ' || ts FROM shifted LEFT JOIN folds USING (fold)
+        WHERE isodow(wall) - 1 NOT IN $days OR wall - date_trunc('day', wall) >= $length
+            OR NOT coalesce(ts >= val_start AND ts < val_end, false)
+        LIMIT 100""",
+        **clock,
+        days=days,
+        length=length,
+    )
+    bounds = staged.column(
+        """WITH bounds AS (UNPIVOT folds ON train_start, train_end, val_start, val_end),
+        shifted AS (
+            SELECT fold, name, name LIKE '%start' AS opens,
+                timezone($zone, value) - $open - if(opens, INTERVAL 0 DAY, $length) AS wall
+            FROM bounds)
+        SELECT name || ' of fold ' || fold FROM shifted
+        WHERE wall != date_trunc('day', wall) OR isodow(wall) - 1 != if(opens, $first, $last)""",
+        **clock,
+        length=length,
+        first=days[0],
+        last=days[-1],
+    )
+    [checked] = staged.column("SELECT count(*) FROM scored")
+    passed = (
+        f"{checked:,} rows in session and in their fold's window; every fold runs from a "
+        f"{session.open} weekly open to a {session.close} weekly close, {session.timezone}"
+    )
+    return _finding(bounds + rows, "Off the session or the fold's window", passed)
+
+
+def no_missing_or_overlapping_fold(staged: Staged) -> Finding:
+    """Validation windows follow each other, and each holds all of its bars."""
+    faults = staged.column(
+        """SELECT 'fold ' || fold || ' does not follow the one before' FROM folds
+        QUALIFY lag(val_end) OVER (ORDER BY val_start) != train_end
+            OR NOT (train_end <= val_start AND val_start < train_end + INTERVAL 7 DAY)"""
+    )
+    faults += staged.column(
+        """WITH due AS (
+            SELECT fold, count(*) AS bars FROM past ASOF JOIN checked ON ts >= val_start
+            WHERE ts < val_end AND ts <= $last AND train_rows > 0 GROUP BY fold),
+        found AS (
+            SELECT fold, count(*) AS scored FROM scored SEMI JOIN checked USING (fold) GROUP BY ALL)
+        SELECT format('fold {} has {} of {} bars', fold, coalesce(scored, 0), coalesce(bars, 0))
+        FROM due FULL JOIN found USING (fold) WHERE bars IS DISTINCT FROM scored""",
+        last=staged.plan.dataset.features.last,
+    )
+    stored = staged.column("SELECT fold FROM folds")
+    faults += [f"fold {f.name} is missing" for f in staged.plan.folds if f.name not in stored]
+    return _finding(
+        faults, "Holes or overlaps", f"{len(stored)} folds, none missing or overlapping"
+    )
+
+
+def training_labels_purged(staged: Staged) -> Finding:
+    """No label that a fit or a selection was given ends in the window that judges it."""
+    faults, purged = [], 0
+    for fold in staged.folds:
+        boosters = staged.records[fold.name]["boosters"]
+        purged += staged.records[fold.name]["labels"]["own"]["rows_purged"]
+        for role, window in fold.windows.items():
+            limit = min(window.purge_at, window.val_start)
+            rows, _ = staged.measure(window.train_start, window.train_end, limit)
+            last = boosters[role]["last_label_end"]
+            if boosters[role]["rows"] != rows or (last and pd.Timestamp(last) >= limit):
+                faults.append(
+                    f"{fold.name} ({role} fit: {boosters[role]['rows']} rows, not {rows})"
+                )
+        if used := boosters["selection"]["cv_rows"]:
+            inner, limit = fold.fold.inner, min(fold.fold.purge_at, fold.fold.val_start)
+            if used != (rows := staged.measure(inner.val_start, inner.val_end, limit)[0]):
+                faults.append(f"{fold.name} (selection: {used} CV rows, not {rows})")
+    passed = f"{purged:,} rows purged in {len(staged.folds)} folds; no label reaches validation"
+    return _finding(faults, "Labels were not purged in", passed)
+
+
+def thresholds_from_training_rows(staged: Staged) -> Finding:
+    """Label and signal thresholds are percentiles of training rows, on the side's own tail."""
+    task, faults = staged.plan.settings, []
+    for fold in staged.folds:
+        record = staged.records[fold.name]
+        for role, window in fold.windows.items():
+            limit = min(window.purge_at, window.val_start)
+            rows, percentile = staged.measure(window.train_start, window.train_end, limit)
+            expected = task.fixed_label_threshold or percentile
+            if rows and not _same(record["labels"][role]["threshold"], expected):
+                faults.append(f"{fold.name} ({role} label threshold)")
+        if record["signals"]["status"] == "ok":
+            model = record["boosters"]["model"]
+            scores = staged.plan.cache.scores(model["key"])[str(model["rounds"])]
+            expected = np.percentile(scores, task.prediction_percentile)
+            if not _same(record["signals"]["threshold"], expected):
+                faults.append(f"{fold.name} (signal threshold)")
+    faults += staged.column(
+        """SELECT DISTINCT fold || ' (signals)' FROM scored JOIN folds USING (fold)
+        WHERE threshold IS DISTINCT FROM signal_threshold
+            OR direction != if($way * prediction >= $way * threshold, $direction, 0)""",
+        way=task.prediction_direction,
+        direction=task.direction,
+    )
+    passed = f"label and signal thresholds of {len(staged.folds)} folds match their training rows"
+    return _finding(faults, "Thresholds do not come from training rows in", passed)
+
+
+CHECKS = (
+    unique_sorted_index,
+    session_alignment,
+    no_missing_or_overlapping_fold,
+    training_labels_purged,
+    thresholds_from_training_rows,
+)
+
+
+def _same(stored: float, expected: float) -> bool:
+    return bool(np.isclose(stored, expected, rtol=1e-9, atol=1e-15))
+
+
+def _finding(faults: Any, failed: str, passed: str) -> Finding:
+    return Finding(False, f"{failed}: {listing(faults)}.") if len(faults) else Finding(True, passed)

@@ -1,0 +1,141 @@
+"""Store `features`: the built-in ones block by block, beside those that the user brings."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from wfcv_assets.errors import WfcvError, listing
+from wfcv_assets.market.features.builtin import compute_builtin, warm_up_rows
+from wfcv_assets.market.features.sources import Builtin, FeatureFunction, Source
+from wfcv_assets.market.features.user import UserFeatures, load_features
+from wfcv_assets.steps.ingest import Neighbourhoods, require_bars
+from wfcv_assets.store import schemas
+from wfcv_assets.store.blocks import BlockTable, BlockWriter, frame_digest
+from wfcv_assets.store.datasets import DatasetPlan
+from wfcv_assets.store.files import fingerprint, stat_fingerprint
+from wfcv_assets.store.snapshot import staging
+
+__all__ = ["LookAheadError", "store_features"]
+
+MAX_COLUMNS = 2_000
+
+
+class LookAheadError(WfcvError):
+    """A feature function read the future, so nothing was stored."""
+
+
+def store_features(plan: DatasetPlan) -> BlockTable:
+    bars, settings = require_bars(plan), plan.settings
+    if not plan.features_due:
+        return plan.features
+    files_before = plan.feature_files
+    stats_before = stat_fingerprint(files_before)
+    brought = _load_user_features(plan)
+    if leaks := [f"{source}: {leak}" for source, user in brought.items() for leak in user.leaks]:
+        raise LookAheadError("Features look ahead.\n" + "\n".join(leaks))
+
+    builtin = partial(
+        compute_builtin,
+        bar_size=bars.bar_size,
+        session=settings.session,
+        unit=settings.returns,
+        with_volume=bars.manifest["has_volume"],
+    )
+    wants_builtin = Builtin() in settings.features
+    names = {source: user.columns for source, user in brought.items()}
+    if wants_builtin:
+        names[Builtin()] = list(builtin(bars.read(bars.blocks[-1:]).head(2)).columns)
+    columns = _columns(names)
+    covered = min([bars.manifest["rows"], *(user.covered for user in brought.values())])
+    waiting = [user.waiting_for for user in brought.values() if user.waiting_for]
+    if not covered:
+        raise WfcvError(f"No bar has features yet. {' '.join(waiting)}")
+    near = Neighbourhoods(bars, before=warm_up_rows(bars.bar_size))
+
+    def compute(position: int, rows: int, parts: list[pd.DataFrame]) -> pd.DataFrame:
+        own = [near.compute(position, builtin).iloc[:rows]] if wants_builtin else []
+        return schemas.validated(schemas.FEATURES, pd.concat(own + parts, axis=1)[columns])
+
+    with staging(plan.features.target) as stage:
+        writer, start = BlockWriter(plan.features, stage, settings.session), 0
+        for position, block in enumerate(bars.blocks):
+            if (rows := min(block["rows"], covered - start)) <= 0:
+                break
+            parts = [user.rows(start, start + rows) for user in brought.values()]
+            digests = [frame_digest(part) for part in parts]
+            key = fingerprint(
+                near.key(position), rows, list(names.values()), wants_builtin, digests
+            )
+            writer.add(block["file"], key, partial(compute, position, rows, parts))
+            start += rows
+        last = bars.read([bars.blocks[len(writer.blocks) - 1]], ["known_at"])["known_at"]
+        files = sorted({path.resolve() for user in brought.values() for path in user.depends_on})
+        writer.publish(
+            {
+                "key": plan.features_key,
+                # A file that changed while it was being read must leave this table due.
+                "sources": stats_before if files == files_before else stat_fingerprint(files),
+                "depends_on": files,
+                "columns": columns,
+                "known_until": last.iloc[writer.blocks[-1]["rows"] - 1],
+                "waiting": waiting,
+                "identity": _identity(plan, brought, columns),
+            }
+            | _remarks(plan, brought, columns)
+        )
+    return BlockTable(plan.features.target)
+
+
+def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
+    sources = [source for source in plan.settings.features if not isinstance(source, Builtin)]
+    if not sources:
+        return {}
+    bars, session = plan.bars.read(), plan.settings.session
+    inputs = {other.name: require_bars(other).read() for other in plan.inputs}
+    return {s: load_features(s, plan.project.root, bars, inputs, session) for s in sources}
+
+
+def _columns(names: dict[Source, list[str]]) -> list[str]:
+    """In order of name, so that the order of sources and of their columns changes no result."""
+    # SQL does not tell `Spread` from `spread`.
+    owners = {"ts": "the time column"}
+    clashes = []
+    for source, columns in names.items():
+        for name in columns:
+            if name.lower() in owners:
+                clashes.append(f"{name!r} ({source} and {owners[name.lower()]})")
+            owners[name.lower()] = str(source)
+    if clashes:
+        raise WfcvError(f"Feature columns clash: {listing(clashes)}. Rename them in one source.")
+    if len(owners) - 1 > MAX_COLUMNS:
+        raise WfcvError(f"{len(owners) - 1} feature columns are over the limit of {MAX_COLUMNS}.")
+    return sorted(name for columns in names.values() for name in columns)
+
+
+def _identity(plan: DatasetPlan, brought: dict[Source, UserFeatures], columns: list[str]) -> str:
+    """What makes one feature set another trial: its sources, columns and code, not its data."""
+    code = [
+        path.read_bytes().hex()
+        for source, user in brought.items()
+        if isinstance(source, FeatureFunction)
+        for path in sorted(user.depends_on)
+    ]
+    return fingerprint(sorted(map(str, plan.settings.features)), columns, sorted(code))
+
+
+def _remarks(
+    plan: DatasetPlan, brought: dict[Source, UserFeatures], columns: list[str]
+) -> dict[str, Any]:
+    warnings = [warning for user in brought.values() for warning in user.warnings]
+    unverified = [
+        f"{source} is not verified: a file cannot be rerun to test it for look-ahead."
+        for source, user in brought.items()
+        if not user.verified
+    ]
+    lost = [name for name in plan.features.manifest.get("columns", []) if name not in columns]
+    return {
+        "warnings": warnings,
+        "unverified": unverified,
+        "changes": [f"Feature columns have gone missing: {listing(lost)}."] if lost else [],
+    }

@@ -1,0 +1,36 @@
+"""`labels[fold]`: the threshold and purge of a fold's own window and of its inner one."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from wfcv_assets.cv.folds import Window
+from wfcv_assets.cv.labels import label_window
+from wfcv_assets.steps.run import Run
+from wfcv_assets.steps.tables import past_outcomes
+from wfcv_assets.steps.workers import attempt
+from wfcv_assets.store.plan import FoldPlan, Plan
+
+__all__ = ["store_labels"]
+
+
+def store_labels(
+    run: Run, plan: Plan, folds: list[FoldPlan]
+) -> Iterator[dict[str, Any] | Exception]:
+    outcomes = past_outcomes(plan, folds)
+
+    @cache
+    def describe(window: Window) -> dict[str, Any]:
+        labels = label_window(outcomes, window, plan.settings)
+        return {
+            "threshold": labels.threshold,
+            "rows": len(labels.train),
+            "rows_purged": labels.rows_purged,
+            "tail_rows": int(labels.train.sum()),
+            "purge_at": window.purge_at,
+        }
+
+    def store(fold: FoldPlan) -> dict[str, Any]:
+        return fold.save("labels", {role: describe(w) for role, w in fold.windows.items()})
+
+    return (attempt(store, fold) for fold in folds)

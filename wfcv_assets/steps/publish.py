@@ -1,0 +1,140 @@
+"""`oos`: stage the folds' results as one series, check it, and only then publish it."""
+
+from collections import defaultdict
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.cv.folds import BOUNDS
+from wfcv_assets.cv.oos import require_a_model
+from wfcv_assets.errors import WfcvError, listing
+from wfcv_assets.steps.checks import CHECKS, Finding, Staged
+from wfcv_assets.store import logs, schemas
+from wfcv_assets.store.files import read_parquet
+from wfcv_assets.store.plan import FOLD_ASSETS, FoldPlan, Plan
+from wfcv_assets.store.snapshot import Stage, staging
+from wfcv_assets.store.views import create_views, published_queries, returns_query
+
+__all__ = ["check_folds", "publish_oos"]
+
+
+def publish_oos(plan: Plan, con: duckdb.DuckDBPyConnection) -> dict[str, Finding]:
+    """Publish if every check passes, and return what each found."""
+    try:
+        plan.require_folds()
+    except WfcvError as error:
+        return {"no_missing_or_overlapping_fold": Finding(False, str(error))}
+    records = _records(plan.folds)
+    require_a_model(record["signals"]["status"] for record in records.values())
+    with staging(plan.published.target) as stage:
+        _assemble(plan, plan.folds, records, stage)
+        # The rows of a fold that is already published have passed these very checks.
+        findings = _check(plan, plan.unpublished or plan.folds, records, stage, con)
+        if all(finding.passed for finding in findings.values()):
+            # The logs come first: a signal that anyone could have seen is always in them.
+            _log(plan, records)
+            stage.publish(_manifest(plan, records))
+    return findings
+
+
+def check_folds(plan: Plan, con: duckdb.DuckDBPyConnection) -> dict[str, Finding]:
+    """Check every fold of the published series again, changing nothing."""
+    return _check(plan, plan.folds, _records(plan.folds), plan.published, con)
+
+
+def _records(folds: list[FoldPlan]) -> dict[str, dict[str, Any]]:
+    return {fold.name: {asset: fold.stored(asset) for asset in FOLD_ASSETS} for fold in folds}
+
+
+def _check(
+    plan: Plan,
+    folds: list[FoldPlan],
+    records: dict[str, dict[str, Any]],
+    series: Any,
+    con: duckdb.DuckDBPyConnection,
+) -> dict[str, Finding]:
+    returns = {"returns": returns_query(plan.returns.folder)}
+    create_views(con, published_queries(series.folder) | returns)
+    staged = Staged(con, plan, folds, records)
+    return {check.__name__: check(staged) for check in CHECKS}
+
+
+def _assemble(
+    plan: Plan, folds: list[FoldPlan], records: dict[str, dict[str, Any]], stage: Stage
+) -> None:
+    scores, importance = defaultdict(list), defaultdict(list)
+    for fold in folds:
+        signals = records[fold.name]["signals"]
+        if not signals["rows"]:
+            continue
+        for table in ("oos", "candidates"):
+            stage.link(f"{table}/{fold.name}.parquet", fold.folder / f"{table}.parquet")
+        per_feature = {"feature": plan.columns, "gain": signals["gain"], "drift": signals["drift"]}
+        for table, columns in ((scores, signals["candidate_scores"]), (importance, per_feature)):
+            table["fold"] += [fold.name] * len(next(iter(columns.values())))
+            for name, values in columns.items():
+                table[name] += values
+    stage.write("candidate_scores.parquet", pd.DataFrame(scores))
+    stage.write("importance.parquet", pd.DataFrame(importance))
+    rows = pd.DataFrame([_fold_row(fold, records[fold.name]) for fold in folds])
+    times = dict.fromkeys([*BOUNDS, "purge_at"], "datetime64[us, UTC]")
+    table = rows.astype(times | {"rounds": "Int64", "trees": "Int64", "model": "str"})
+    stage.write("folds.parquet", schemas.validated(schemas.FOLDS, table))
+
+
+def _fold_row(fold: FoldPlan, record: dict[str, Any]) -> dict[str, Any]:
+    labels, signals = record["labels"]["own"], record["signals"]
+    model = record["boosters"].get("model", {}) if signals["rows"] else {}
+    return {
+        "fold": fold.name,
+        "fold_id": fold.fold.fold_id,
+        **{name: fold.fold[name] for name in BOUNDS},
+        "complete": fold.complete,
+        "label_threshold": labels["threshold"],
+        "signal_threshold": signals.get("threshold", np.nan),
+        "rounds": model.get("rounds"),
+        "trees": min(model["rounds"], model["trees"]) if model else None,
+        "settings": model.get("settings", ""),
+        "status": signals["status"],
+        "purge_at": fold.fold.purge_at,
+        "train_rows": labels["rows"],
+        "rows_purged": labels["rows_purged"],
+        "val_rows": signals["rows"],
+        "signals": signals["signals"],
+        "model": model.get("key"),
+        "note": signals["note"],
+    }
+
+
+def _log(plan: Plan, records: dict[str, dict[str, Any]]) -> None:
+    logs.set_aside_damaged(plan.project, plan.name, plan.dataset.name)
+    logs.log_trial(plan.project, plan.dataset.name, plan.name, plan.trial)
+    # The update that completes a fold still brings that fold's last live signals.
+    was_open = plan.published.manifest.get("open")
+    for fold in plan.folds:
+        record = records[fold.name]
+        if record["signals"]["rows"] and (not fold.complete or fold.name == was_open):
+            signals = read_parquet(fold.folder / "oos.parquet").to_pandas()
+            logs.log_issued(plan.project, plan.name, signals, record["boosters"]["model"]["key"])
+
+
+def _manifest(plan: Plan, records: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    folds_by_note = defaultdict(list)
+    for name, record in records.items():
+        if note := record["signals"]["note"]:
+            empty = "empty, with " if record["signals"]["status"] == "empty" else ""
+            folds_by_note[empty + note].append(name)
+    notes = [f"Fold {listing(names, 3)}: {note}." for note, names in folds_by_note.items()]
+    return {
+        "key": plan.oos_key,
+        "folds": {fold.name: fold.keys["signals"] for fold in plan.folds},
+        "open": next((fold.name for fold in plan.folds if not fold.complete), None),
+        "fits": sorted({key for record in records.values() for key in record["boosters"]["fits"]}),
+        "columns": plan.columns,
+        "settings": plan.settings.model_dump(mode="json"),
+        "rows": sum(record["signals"]["rows"] for record in records.values()),
+        "signals": sum(record["signals"]["signals"] for record in records.values()),
+        "notes": plan.returns.manifest["notes"] + notes,
+    }

@@ -1,0 +1,88 @@
+"""Whether a dataset's stored `bars` and `features` still follow from its files and settings."""
+
+from functools import cached_property
+from pathlib import Path
+
+from wfcv_assets.market.bars.files import find_files
+from wfcv_assets.market.bars.settings import BarSettings
+from wfcv_assets.market.features.sources import Builtin
+from wfcv_assets.project import Project
+from wfcv_assets.store.blocks import BlockTable
+from wfcv_assets.store.files import fingerprint, stat_fingerprint
+from wfcv_assets.store.fits import results_version
+
+__all__ = ["DatasetPlan"]
+
+
+class DatasetPlan:
+    """A table is *consistent* if it matches the settings and the stored tables that it was built
+    from, and *due* if it is not, or if the user's files have changed since."""
+
+    def __init__(self, project: Project, name: str) -> None:
+        self.project, self.name = project, name
+        self.settings = project.dataset(name)
+        self.folder = project.dataset_folder(name)
+        self.bars = BlockTable(self.folder / "bars")
+        self.features = BlockTable(self.folder / "features")
+
+    @cached_property
+    def inputs(self) -> list["DatasetPlan"]:
+        return [DatasetPlan(self.project, name) for name in self.settings.inputs]
+
+    @cached_property
+    def bar_files(self) -> list[Path]:
+        return find_files(self.settings.bars, self.project.root, exclude=self.project.home)
+
+    @cached_property
+    def bar_files_key(self) -> str:
+        return stat_fingerprint(self.bar_files)
+
+    @property
+    def feature_files(self) -> list[Path]:
+        """The files named in the settings, and the modules that they imported when last run."""
+        named = [s.file for s in self.settings.features if not isinstance(s, Builtin)]
+        paths = [self.project.root / Path(file).expanduser() for file in named]
+        return sorted({path.resolve() for path in paths} | self._imported)
+
+    @property
+    def watched_files(self) -> list[Path]:
+        others = [path for other in self.inputs for path in other.bar_files]
+        return [*self.bar_files, *self.feature_files, *others]
+
+    @property
+    def bars_key(self) -> str:
+        return fingerprint(self.settings.part(BarSettings), self.settings.bars, results_version())
+
+    @property
+    def features_key(self) -> str:
+        sources = self.settings.model_dump(mode="json")["features"]
+        upstream = [(plan.bars_key, plan.bars.digest) for plan in (self, *self.inputs)]
+        return fingerprint(sources, upstream)
+
+    @property
+    def consistent(self) -> bool:
+        return self.bars.matches(self.bars_key) and self.features.matches(self.features_key)
+
+    @property
+    def bars_due(self) -> bool:
+        files_changed = self.bars.manifest.get("sources") != self.bar_files_key
+        return files_changed or not self.bars.matches(self.bars_key)
+
+    @property
+    def features_due(self) -> bool:
+        return (
+            any(plan.bars_due for plan in (self, *self.inputs))
+            or not self.features.matches(self.features_key)
+            or self.features.manifest["sources"] != stat_fingerprint(self.feature_files)
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What anyone who relies on this data should know about it."""
+        features = self.features.manifest
+        remarks = [*features.get("unverified", []), *features.get("warnings", [])]
+        return [*self.bars.manifest.get("warnings", []), *remarks, *features.get("waiting", [])]
+
+    @property
+    def _imported(self) -> set[Path]:
+        return {Path(path) for path in self.features.manifest.get("depends_on", [])}

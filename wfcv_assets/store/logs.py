@@ -1,0 +1,94 @@
+"""The two append-only logs: signals as first issued, and every setting that was tried.
+
+They cannot be rebuilt, so nothing here removes or changes a row.
+"""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from wfcv_assets.project import Project
+from wfcv_assets.store.files import fingerprint, write_parquet
+
+__all__ = [
+    "SIGNAL_COLUMNS",
+    "count_trials",
+    "issued_files",
+    "log_issued",
+    "log_trial",
+    "set_aside_damaged",
+    "sound",
+    "trials_file",
+]
+
+SIGNAL_COLUMNS = [
+    *("known_at", "ts", "fold", "prediction", "threshold", "direction"),
+    *("contract", "raw_close", "tradable"),
+]
+
+
+def issued_files(project: Project, experiment: str) -> list[Path]:
+    return sorted((project.logs_folder / "issued" / experiment).glob("*.parquet"))
+
+
+def trials_file(project: Project, dataset: str) -> Path:
+    return project.logs_folder / "trials" / f"{dataset}.parquet"
+
+
+def log_issued(project: Project, experiment: str, signals: pd.DataFrame, model: str) -> int:
+    """Add those of one fold's signals whose bars were never issued, and count them."""
+    if signals.empty:
+        return 0
+    since = [("ts", ">=", signals["ts"].iloc[0])]
+    for path in issued_files(project, experiment):
+        issued = pd.read_parquet(path, columns=["ts"], filters=since)
+        signals = signals[~signals["ts"].isin(issued["ts"])]
+    new = signals[SIGNAL_COLUMNS].assign(issued_at=_now(), model=model)
+    if len(new):
+        _append(project.logs_folder / "issued" / experiment / f"{new['fold'].iloc[0]}.parquet", new)
+    return len(new)
+
+
+def log_trial(project: Project, dataset: str, experiment: str, settings: dict[str, Any]) -> None:
+    path, trial = trials_file(project, dataset), fingerprint(settings)
+    if not path.exists() or trial not in set(pd.read_parquet(path)["trial"]):
+        row = {"trial": trial, "first_experiment": experiment, "scored_at": _now()}
+        _append(path, pd.DataFrame([row | {"settings": json.dumps(settings, sort_keys=True)}]))
+
+
+def count_trials(project: Project, dataset: str) -> int:
+    return _count_rows(trials_file(project, dataset)) or 0
+
+
+def sound(project: Project, experiment: str, dataset: str) -> bool:
+    """Whether a trial has been logged, and every log file can be read."""
+    paths = [trials_file(project, dataset), *issued_files(project, experiment)]
+    return all(_count_rows(path) is not None for path in paths)
+
+
+def set_aside_damaged(project: Project, experiment: str, dataset: str) -> None:
+    """Rename log files that cannot be read, so that logging goes on and nothing is destroyed."""
+    for path in (trials_file(project, dataset), *issued_files(project, experiment)):
+        if path.exists() and _count_rows(path) is None:
+            kept = path.rename(path.with_suffix(f".damaged-{_now():%Y%m%dT%H%M%S}"))
+            logging.getLogger(__name__).warning("A log was damaged. It is kept as %s", kept)
+
+
+def _append(path: Path, rows: pd.DataFrame) -> None:
+    write_parquet(path, pd.concat([pd.read_parquet(path), rows]) if path.exists() else rows)
+
+
+def _count_rows(path: Path) -> int | None:
+    try:
+        return pa.parquet.read_metadata(path).num_rows
+    except (OSError, pa.ArrowInvalid):
+        return None
+
+
+def _now() -> pd.Timestamp:
+    return pd.Timestamp.now("UTC").as_unit("us")

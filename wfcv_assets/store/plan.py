@@ -1,0 +1,219 @@
+"""The read-only plan: what of an experiment is missing or stale. Everything else asks it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from wfcv_assets.cv.candidates import ModelSettings
+from wfcv_assets.cv.folds import Fold, FoldSettings, Window, lay_folds
+from wfcv_assets.errors import WfcvError, listing
+from wfcv_assets.market.returns import ReturnSettings
+from wfcv_assets.project import Project
+from wfcv_assets.store import logs
+from wfcv_assets.store.blocks import BlockTable
+from wfcv_assets.store.datasets import DatasetPlan
+from wfcv_assets.store.files import fingerprint, intact, read_json, write_json
+from wfcv_assets.store.fits import FitCache
+from wfcv_assets.store.snapshot import Snapshot
+
+__all__ = ["FOLD_ASSETS", "FoldAsset", "FoldPlan", "Plan"]
+
+FoldAsset = Literal["labels", "boosters", "signals"]
+FOLD_ASSETS: tuple[FoldAsset, ...] = ("labels", "boosters", "signals")
+_INGEST_FIRST = "The stored {} are missing or stale. Materialize them first, or use `wfcv run`."
+
+
+@dataclass(frozen=True)
+class FoldPlan:
+    """One partition: the key that each of its records must have, and where they are."""
+
+    fold: Fold
+    complete: bool
+    windows: dict[str, Window]  # "own", and "inner" if there is a choice to make
+    keys: dict[FoldAsset, str]
+    folder: Path
+    cache: FitCache
+
+    @property
+    def name(self) -> str:
+        return self.fold.key
+
+    def stored(self, asset: FoldAsset) -> dict[str, Any]:
+        """An asset's record, current or not."""
+        return read_json(self.folder / f"{asset}.json")
+
+    def record(self, asset: FoldAsset) -> dict[str, Any]:
+        """An asset's record if it is current and its files are whole, else an empty one."""
+        record = self.stored(asset)
+        current = record.get("key") == self.keys[asset] and intact(self.folder, record["files"])
+        return record if current and all(k in self.cache for k in record.get("fits", [])) else {}
+
+    def require(self, asset: FoldAsset) -> dict[str, Any]:
+        if record := self.record(asset):
+            return record
+        raise WfcvError(f"`{asset}` is missing or stale. Materialize it first, or use `wfcv run`.")
+
+    def save(self, asset: FoldAsset, record: dict[str, Any], *files: str) -> dict[str, Any]:
+        sizes = {name: (self.folder / name).stat().st_size for name in files}
+        write_json(
+            self.folder / f"{asset}.json", record | {"key": self.keys[asset], "files": sizes}
+        )
+        return record
+
+    @cached_property
+    def state(self) -> Literal["done", "stale", "missing"]:
+        if all(self.record(asset) for asset in FOLD_ASSETS):
+            return "done"
+        return "stale" if self.stored("signals") else "missing"
+
+
+class Plan:
+    """An experiment's stored results, against what its settings and data now call for."""
+
+    def __init__(self, project: Project, name: str) -> None:
+        self.project, self.name = project, name
+        self.settings = project.experiment(name)
+        self.dataset = DatasetPlan(project, self.settings.dataset)
+        self.session = self.dataset.settings.session
+        self.folder = project.experiment_folder(name)
+        self.cache = FitCache(project.fits_folder)
+        self.returns = BlockTable(self.folder / "returns")
+        self.windows = Snapshot(self.folder / "windows")
+        self.published = Snapshot(self.folder / "published")
+        self.report = Snapshot(self.folder / "report")
+
+    @property
+    def returns_key(self) -> str:
+        upstream = self.dataset.bars_key, self.dataset.bars.digest
+        return fingerprint(self.settings.part(ReturnSettings), upstream)
+
+    @property
+    def windows_key(self) -> str:
+        chosen = self.settings.include, self.settings.exclude
+        upstream = self.dataset.features_key, self.dataset.features.digest
+        return fingerprint(self.settings.part(FoldSettings), chosen, upstream)
+
+    @property
+    def consistent(self) -> bool:
+        """Whether folds can be worked on. Newer files may be waiting all the same."""
+        return self.dataset.consistent and self.returns.matches(self.returns_key)
+
+    @property
+    def ingest_assets(self) -> list[tuple[str, str]]:
+        """The assets that come before any fold, as (owner, asset)."""
+        bars = [(name, "bars") for name in (self.dataset.name, *self.dataset.settings.inputs)]
+        return [
+            *bars,
+            (self.dataset.name, "features"),
+            (self.name, "returns"),
+            (self.name, "folds"),
+        ]
+
+    @property
+    def assets(self) -> list[tuple[str, str]]:
+        return self.ingest_assets + [(self.name, a) for a in (*FOLD_ASSETS, "oos", "report")]
+
+    @property
+    def ingest_due(self) -> list[tuple[str, str]]:
+        dataset = self.dataset
+        due = {(other.name, "bars"): other.bars_due for other in (dataset, *dataset.inputs)}
+        due[dataset.name, "features"] = features = dataset.features_due
+        due[self.name, "returns"] = dataset.bars_due or not self.returns.matches(self.returns_key)
+        due[self.name, "folds"] = features or not self.windows.matches(self.windows_key)
+        return [asset for asset, is_due in due.items() if is_due]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.settings.select(self.dataset.features.manifest["columns"])
+
+    def lay_folds(self) -> list[Fold]:
+        if not self.dataset.consistent:
+            raise WfcvError(_INGEST_FIRST.format("`bars` and `features`"))
+        features = self.dataset.features
+        return lay_folds(features.first, features.last, self.settings, self.session)
+
+    @cached_property
+    def folds(self) -> list[FoldPlan]:
+        folds = self.lay_folds()
+        if not self.consistent:
+            raise WfcvError(_INGEST_FIRST.format("`returns`"))
+        known_until = pd.Timestamp(self.dataset.features.manifest["known_until"])
+        model, nested = self.settings.part(ModelSettings), len(self.settings.candidates) > 1
+        return [self._plan_fold(fold, known_until >= fold.val_end, model, nested) for fold in folds]
+
+    @property
+    def unpublished(self) -> list[FoldPlan]:
+        """The folds that are not done, or whose results are not those in `oos`."""
+        published = self.published.manifest.get("folds", {})
+        return [
+            fold
+            for fold in self.folds
+            if published.get(fold.name) != fold.keys["signals"] or fold.state != "done"
+        ]
+
+    def require_folds(self) -> None:
+        lacking = {
+            state: [fold.name for fold in self.folds if fold.state == state]
+            for state in ("missing", "stale")
+        }
+        found = [f"{state}: {listing(names, 40)}" for state, names in lacking.items() if names]
+        if found:
+            raise WfcvError(
+                f"Folds are {'; '.join(found)}. Materialize their labels, boosters and signals."
+            )
+
+    @cached_property
+    def oos_key(self) -> str:
+        return fingerprint(
+            [(fold.keys["signals"], fold.complete) for fold in self.folds], self.trial
+        )
+
+    @property
+    def oos_due(self) -> bool:
+        logged = logs.sound(self.project, self.name, self.dataset.name)
+        return not (self.published.matches(self.oos_key) and logged)
+
+    @property
+    def trial(self) -> dict[str, Any]:
+        """What was tried, apart from the data that it was tried on."""
+        features = self.dataset.features.manifest["identity"]
+        return self.settings.model_dump(mode="json", exclude={"dataset"}) | {"features": features}
+
+    @property
+    def report_key(self) -> str:
+        trials = logs.count_trials(self.project, self.dataset.name)
+        return fingerprint(self.published.manifest.get("key"), trials, self.dataset.notes)
+
+    @property
+    def report_due(self) -> bool:
+        return not self.report.matches(self.report_key)
+
+    @property
+    def current(self) -> bool:
+        """Whether `oos` is what a run would publish now."""
+        return not self.ingest_due and self.published.matches(self.oos_key)
+
+    def _plan_fold(self, fold: Fold, complete: bool, model: Any, nested: bool) -> FoldPlan:
+        windows = {"own": fold.outer} | ({"inner": fold.inner} if nested else {})
+        start = min(self.session.week_opening_at(window.train_start) for window in windows.values())
+        split = self.session.week_opening_at(fold.val_start)
+        past, ahead = (start, split), (split, split + self.settings.val_weeks)
+        settings, features, returns = self.settings, self.dataset.features, self.returns
+        labels = fingerprint(
+            [[bound.value for bound in vars(window).values()] for window in windows.values()],
+            [settings.side, settings.label_percentile, settings.outcome, self.dataset.bars_key],
+            returns.weeks_digest(*past),
+        )
+        boosters = fingerprint(
+            labels, settings.target, model, self.columns, features.weeks_digest(*past)
+        )
+        signals = fingerprint(
+            boosters,
+            settings.signal_percentile,
+            [table.weeks_digest(*ahead) for table in (features, returns)],
+        )
+        keys = dict(zip(FOLD_ASSETS, (labels, boosters, signals), strict=True))
+        return FoldPlan(fold, complete, windows, keys, self.folder / "folds" / fold.key, self.cache)

@@ -1,0 +1,64 @@
+"""Delete what can be rebuilt and no experiment needs. Inputs and logs are never touched."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.project import Project
+from wfcv_assets.store.files import read_json
+from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.snapshot import Snapshot
+
+__all__ = ["prune"]
+
+
+def prune(project: Project, dry_run: bool = False) -> dict[Path, int]:
+    """Remove unneeded fits and the results of removed tables; return each folder's bytes."""
+    with project.lock():
+        needed = {
+            project.fits_folder: _needed_fits(project),
+            project.home / "datasets": set(project.datasets),
+            project.home / "experiments": set(project.experiments),
+        }
+        unneeded = [
+            path
+            for folder, names in needed.items()
+            for path in sorted(folder.glob("*"))
+            if path.is_dir() and path.name not in names
+        ]
+        sizes = {path: _size(path) for path in unneeded}
+        for path in () if dry_run else unneeded:
+            shutil.rmtree(path)
+    return sizes
+
+
+def _needed_fits(project: Project) -> set[str]:
+    needed: set[str] = set()
+    for name in project.experiments:
+        folder = project.experiment_folder(name)
+        if _is_unfinished(project, name):
+            raise WfcvError(
+                f"{name} has folds still to do, whose finished fits cannot yet be told from "
+                "unneeded ones. Use `wfcv run` first, or remove the experiment."
+            )
+        needed.update(Snapshot(folder / "published").manifest.get("fits", []))
+        for record in folder.glob("folds/*/boosters.json"):
+            needed.update(read_json(record).get("fits", []))
+    # A model that issued a signal cannot be rebuilt once its data has been revised.
+    for path in project.logs_folder.glob("issued/*/*.parquet"):
+        needed.update(pd.read_parquet(path, columns=["model"])["model"].unique())
+    return needed
+
+
+def _is_unfinished(project: Project, name: str) -> bool:
+    try:
+        folds = Plan(project, name).folds
+    except WfcvError:  # nothing can be fitted for it as it stands
+        return False
+    return any(fold.record("labels") and not fold.record("boosters") for fold in folds)
+
+
+def _size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

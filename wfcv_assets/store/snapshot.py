@@ -1,0 +1,89 @@
+"""A folder of files that changes all at once, and shares unchanged files with its last version."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.store.files import intact, read_json, write_json, write_parquet
+
+__all__ = ["FORMAT", "Snapshot", "Stage", "staging"]
+
+FORMAT = 1
+_MANIFEST = "manifest.json"
+
+
+class Snapshot:
+    """The last version published at `target`. Its `manifest` is empty if there is none."""
+
+    def __init__(self, target: Path) -> None:
+        self.target = target
+        # Publishing is two renames. After a crash between them, the old version still counts.
+        self.folder = target if target.exists() else _sibling(target, "old")
+        self.manifest = read_json(self.folder / _MANIFEST)
+        if self.manifest.get("format", FORMAT) > FORMAT:
+            raise WfcvError(f"{target} was written by a newer wfcv. Upgrade to read it.")
+
+    @cached_property
+    def whole(self) -> bool:
+        return bool(self.manifest) and intact(self.folder, self.manifest["files"])
+
+    def matches(self, key: str) -> bool:
+        """Whether this was built from what `key` stands for, and is undamaged."""
+        return self.manifest.get("key") == key and self.whole
+
+    def holds(self, name: str) -> bool:
+        size = self.manifest.get("files", {}).get(name)
+        return size is not None and intact(self.folder, {name: size})
+
+
+class Stage:
+    """The next version of a snapshot, unseen until it is published."""
+
+    def __init__(self, target: Path) -> None:
+        self.target = target
+        self.folder = _sibling(target, "staged")
+
+    def write(self, name: str, frame: pd.DataFrame) -> None:
+        write_parquet(self.folder / name, frame)
+
+    def link(self, name: str, source: Path) -> None:
+        """Include a stored file. Files are only ever replaced, so sharing one is safe."""
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        try:
+            os.link(source, self.folder / name)
+        except OSError:  # a file system without hard links
+            shutil.copyfile(source, self.folder / name)
+
+    def publish(self, manifest: dict[str, Any]) -> None:
+        paths = (path for path in self.folder.rglob("*") if path.is_file())
+        files = {path.relative_to(self.folder).as_posix(): path.stat().st_size for path in paths}
+        write_json(self.folder / _MANIFEST, manifest | {"format": FORMAT, "files": files})
+        old = _sibling(self.target, "old")
+        if self.target.exists():
+            shutil.rmtree(old, ignore_errors=True)
+            self.target.rename(old)
+        self.folder.rename(self.target)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+@contextmanager
+def staging(target: Path) -> Iterator[Stage]:
+    """An empty stage for `target`, discarded unless it is published."""
+    stage = Stage(target)
+    shutil.rmtree(stage.folder, ignore_errors=True)
+    stage.folder.mkdir(parents=True)
+    try:
+        yield stage
+    finally:
+        shutil.rmtree(stage.folder, ignore_errors=True)
+
+
+def _sibling(target: Path, role: str) -> Path:
+    return target.with_name(f".{target.name}.{role}")

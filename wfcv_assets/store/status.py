@@ -1,0 +1,74 @@
+"""An experiment's state, for people and for scripts. It takes no lock and changes nothing."""
+
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+import pyarrow.compute as pc
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.project import Project
+from wfcv_assets.store.failures import read_failure
+from wfcv_assets.store.files import read_parquet
+from wfcv_assets.store.logs import SIGNAL_COLUMNS
+from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.snapshot import Snapshot
+
+__all__ = ["experiment_status"]
+
+
+def experiment_status(project: Project, name: str) -> dict[str, Any]:
+    published = Snapshot(project.experiment_folder(name) / "published")
+    status: dict[str, Any] = {
+        "up_to_date": False,
+        "folds": dict.fromkeys(("done", "stale", "missing", "failed"), 0),
+        "failed_folds": [],
+        "last_bar": None,
+        "waiting": [],
+        "errors": [],
+    } | _latest(published)
+    status["folds"]["stale"] = len(published.manifest.get("folds", {}))
+    try:
+        plan = Plan(project, name)
+        if plan.dataset.bars.whole:
+            status["last_bar"] = plan.dataset.bars.last.isoformat()
+        status["waiting"] = plan.dataset.features.manifest.get("waiting", [])
+        failures = [failure for asset in plan.assets if (failure := read_failure(project, asset))]
+        status["errors"] = [failure["message"] for failure in failures]
+        if ingest_due := plan.ingest_due:
+            due = ", ".join(dict.fromkeys(asset for _, asset in ingest_due))
+            status["waiting"] = [*status["waiting"], f"Due for a run: {due}."]
+        if plan.consistent:
+            status |= _folds(plan, {fold for failure in failures for fold in failure["folds"]})
+            status["up_to_date"] = plan.current
+    except WfcvError as error:
+        status["errors"].append(str(error))
+    status["errors"] = [] if status["up_to_date"] else list(dict.fromkeys(status["errors"]))
+    return status
+
+
+def _folds(plan: Plan, failed: set[str]) -> dict[str, Any]:
+    states = {
+        fold.name: "failed" if fold.state != "done" and fold.name in failed else fold.state
+        for fold in plan.folds
+    }
+    counts = Counter(states.values())
+    return {
+        "folds": {state: counts[state] for state in ("done", "stale", "missing", "failed")},
+        "failed_folds": [name for name, state in states.items() if state == "failed"],
+    }
+
+
+def _latest(published: Snapshot) -> dict[str, Any]:
+    """The last scored bar's signal, how old it is, and when one last fired in that fold."""
+    if not published.whole:
+        return {"latest_signal": None, "age_seconds": None, "last_fired_at": None}
+    rows = read_parquet(max(published.folder.glob("oos/*.parquet")), SIGNAL_COLUMNS)
+    [signal] = rows.slice(len(rows) - 1).to_pylist()
+    age = pd.Timestamp.now("UTC") - signal["known_at"]
+    fired = pc.max(rows.filter(pc.field("direction") != 0)["known_at"]).as_py()
+    return {
+        "latest_signal": signal | {time: signal[time].isoformat() for time in ("known_at", "ts")},
+        "age_seconds": round(age.total_seconds(), 1),
+        "last_fired_at": fired and fired.isoformat(),
+    }
