@@ -1,50 +1,207 @@
-"""Files to one series of bars."""
+"""Files as vendors export them, to one continuous series of bars."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from wfcv_assets.errors import WfcvError, listing
+from wfcv_assets.market.bars.clock import refuse_wrong_clock
+from wfcv_assets.market.bars.columns import PRICES
+from wfcv_assets.market.bars.continuous import make_continuous
+from wfcv_assets.market.bars.contracts import Contract
+from wfcv_assets.market.bars.daily import place_daily
+from wfcv_assets.market.bars.merge import drop_forming, find_overlaps, stack
+from wfcv_assets.market.bars.parse import ParsedFile, parse_file
+from wfcv_assets.market.bars.quality import count_impossible, find_holes, find_spikes
+from wfcv_assets.market.bars.rows import Rows, keep_rows, run_starts
 from wfcv_assets.market.bars.settings import BarSettings
-from wfcv_assets.market.stamps import parse_stamps
-from wfcv_assets.market.tables import read_table
+from wfcv_assets.market.bars.size import DAY, find_bar_size, refuse_changing_size
+from wfcv_assets.market.bars.summary import OUTSIDE_HOURS, Summary
+from wfcv_assets.market.stamps import localize
+from wfcv_assets.market.tables import MAX_ROWS
 
-__all__ = ["Reading", "read_bars"]
+__all__ = ["Parser", "Reading", "read_bars"]
 
+MAX_FILES = 100_000
+MAX_BYTES = 6 * 2**30
 
-@dataclass
-class Summary:
-    count: int
-
-    def facts(self) -> dict[str, str]:
-        return {"Bars": str(self.count)}
-
-    def warnings(self) -> list[str]:
-        return []
+Parser = Callable[[Path, BarSettings], list[ParsedFile]]
 
 
 @dataclass(frozen=True)
 class Reading:
+    """The `bars` table, indexed by each bar's opening time in UTC, and how it came about."""
+
     bars: pd.DataFrame
     bar_size: pd.Timedelta
     summary: Summary
 
 
-def read_bars(paths: Sequence[Path], settings: BarSettings) -> Reading:
-    rows = pd.concat([read_table(path) for path in paths])
-    ts = parse_stamps(rows.get("ts", rows.iloc[:, 0]), str(paths[0]), timezone=settings.timezone)
-    rows = rows.set_axis(ts.rename("ts"))[~ts.duplicated(keep="last")].sort_index()
-    size = rows.index.to_series().diff().mode()[0]
-    if settings.stamp == "close":
-        rows.index -= size
-    rows = rows[settings.session.locate(rows.index).is_open]
-    days = pd.arrays.ArrowExtensionArray(pa.array(settings.session.locate(rows.index).day))
-    bars = pd.DataFrame({"known_at": rows.index + size, "session": days}, index=rows.index)
-    for name in ("open", "high", "low", "close"):
-        bars[name] = rows.get(name, rows["close"]).astype(float)
-    bars["volume"] = pd.Series(rows.get("volume"), index=rows.index, dtype=float)
-    bars["contract"] = pd.Series(rows.get("contract"), index=rows.index, dtype="str")
-    bars["raw_close"] = rows.get("raw_close", bars["close"])
-    return Reading(bars, size, Summary(len(bars)))
+def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = parse_file) -> Reading:
+    """Read, merge and roll these files, or raise a `WfcvError` that names the setting to add.
+
+    >>> read_bars([Path("NQ.csv")], BarSettings(timezone="America/New_York"))  # doctest: +SKIP
+    """
+    parsed = _parse_all(paths, settings, parse)
+    files = _with_bars(parsed, settings)
+    size = find_bar_size(files, settings)
+    summary = _begin_summary(parsed, files, size, settings)
+    _place(files, size, settings)
+    summary.forming = sum(map(drop_forming, files))
+    if not any(map(len, files)):
+        raise WfcvError(
+            f"No bar in {files[0].source} had closed when the file was written. Check `timezone`."
+        )
+    files = list(filter(len, files))
+    rows, contracts = stack(files)
+    _keep_each_session_bar_once(rows, files, settings, summary)
+    make_continuous(rows, contracts, files, settings, summary)
+    if size < DAY:
+        refuse_changing_size(rows["ts"], size, rows["file"], files)
+    _finish_summary(summary, rows, contracts, settings)
+    return Reading(_as_frame(rows, contracts), pd.Timedelta(size).as_unit("us"), summary)
+
+
+def _parse_all(paths: Sequence[Path], settings: BarSettings, parse: Parser) -> list[ParsedFile]:
+    if not paths:
+        raise WfcvError("There are no files to read bars from.")
+    too_large = (
+        f"The files in and around {paths[0].parent} are over the limit of {MAX_FILES:,} files, "
+        f"{MAX_BYTES / 2**30:g} GB or {MAX_ROWS:,} rows. Use fewer years or larger bars."
+    )
+    if len(paths) > MAX_FILES or sum(p.stat().st_size for p in paths if p.exists()) > MAX_BYTES:
+        raise WfcvError(too_large)
+    parsed, rows = [], 0
+    for path in paths:
+        for file in parse(path, settings):
+            parsed.append(file)
+            rows += len(file)
+        if rows > MAX_ROWS:
+            raise WfcvError(too_large)
+    return parsed
+
+
+def _with_bars(parsed: list[ParsedFile], settings: BarSettings) -> list[ParsedFile]:
+    """The files that have bars, once it is clear that they are of one product."""
+    files = list(filter(len, parsed))
+    products = sorted({product for file in parsed for product in file.products})
+    source = next((file.source for file in parsed if file.products), parsed[0].source)
+    if settings.symbol is None and len(products) > 1:
+        others = " and the files beside it hold" if len(files) > 1 else " holds"
+        raise WfcvError(
+            f"{source}{others} several products: {listing(products)}. "
+            f'Choose one, for example symbol = "{products[0]}".'
+        )
+    if not files and settings.symbol is not None and products:
+        raise WfcvError(
+            f'{source} has no bars of symbol = "{settings.symbol}". Choose from: '
+            f"{listing(products)}."
+        )
+    if not files:
+        empty = f"{source} holds only spreads or rows with no prices. Export outright contracts."
+        raise WfcvError("\n".join([file.stray for file in parsed if file.stray][:3]) or empty)
+    own = [file for file in files if file.is_own_table]
+    adjusted = [file for file in own if (file.rows["close"] != file.rows["raw_close"]).any()]
+    if adjusted and len(own) < len(files):
+        raise WfcvError(
+            f"{adjusted[0].source} is a roll-adjusted table that wfcv wrote, and cannot be joined "
+            "to a vendor's files. Move it out of their folder."
+        )
+    return files
+
+
+def _place(files: list[ParsedFile], size: np.timedelta64, settings: BarSettings) -> None:
+    """Give each file's rows `ts` and `known_at`."""
+    from_vendors = [file for file in files if not file.is_own_table]
+    for file in files:
+        if file.is_own_table:
+            file.rows["ts"] = file.rows["stamp"]
+        elif file.is_databento and settings.stamp == "close":
+            raise WfcvError(f'{file.source}: ts_event is a bar\'s open. Set stamp = "open".')
+    if size == DAY:
+        place_daily(from_vendors, settings)
+        return
+    for file in from_vendors:
+        stamps = file.rows["stamp"]
+        if "day" in file.rows and len(np.unique(file.rows["day"])) > 1:
+            raise WfcvError(
+                f"{file.source} has daily bars, among shorter ones. "
+                "Bar sizes cannot be mixed: give each size a dataset of its own."
+            )
+        if np.isnat(stamps[0]):
+            stamps = localize(file.rows["day"], settings.timezone, file.source)
+        opened = settings.stamp == "open"
+        file.rows["ts"] = stamps if opened else stamps - size
+        file.rows["known_at"] = stamps + size if opened else stamps
+
+
+def _keep_each_session_bar_once(
+    rows: Rows, files: list[ParsedFile], settings: BarSettings, summary: Summary
+) -> None:
+    located = settings.session.locate(pd.DatetimeIndex(rows["ts"], tz="UTC"))
+    if summary.bar_size < DAY:
+        refuse_wrong_clock(rows, located, summary.bar_size, files, settings)
+    superseded, summary.duplicates, summary.revised = find_overlaps(rows, files)
+    rows["session"], keep = located.day, located.is_open
+    summary.set_aside[OUTSIDE_HOURS] = int((~keep).sum() - (~keep[superseded]).sum())
+    keep[superseded] = False
+    if not keep.any():
+        raise WfcvError(
+            f"Every bar of {files[0].source} lies {OUTSIDE_HOURS}. Check `timezone` and `session`."
+        )
+    keep_rows(rows, keep)
+
+
+def _begin_summary(
+    parsed: list[ParsedFile], files: list[ParsedFile], size: np.timedelta64, settings: BarSettings
+) -> Summary:
+    layouts = (
+        ", ".join(part if name == part else f"{part} = {name}" for part, name in columns.items())
+        for columns in (file.columns for file in files)
+    )
+    clocks = {"the stamps' own" if file.has_offsets else settings.timezone for file in files}
+    clock = f"{' and '.join(sorted(filter(None, clocks)))}, stamped at the {settings.stamp}"
+    return Summary(
+        bar_size=size,
+        files=len(files),
+        columns=list(dict.fromkeys(layouts)),
+        clock="dates" if all("day" in file.rows for file in files) else clock,
+        strays=[file.stray for file in parsed if file.stray],
+        skipped_lines=[line for file in files for line in file.skipped_lines],
+        set_aside=sum((Counter(file.set_aside) for file in parsed), Counter()),
+    )
+
+
+def _finish_summary(
+    summary: Summary, rows: Rows, contracts: list[Contract], settings: BarSettings
+) -> None:
+    held = dict.fromkeys(rows["contract"][run_starts(rows["contract"])].tolist())
+    summary.contracts = [name for code in held if (name := contracts[code].name)]
+    summary.bars, summary.span = len(rows["ts"]), (rows["ts"][0], rows["ts"][-1])
+    summary.holes = find_holes(rows, settings.session)
+    summary.spikes = list(find_spikes(rows))
+    summary.impossible = count_impossible(rows)
+
+
+def _as_frame(rows: Rows, contracts: list[Contract]) -> pd.DataFrame:
+    names = pa.array([contract.name for contract in contracts], pa.large_string())
+    columns = {
+        "known_at": pd.DatetimeIndex(rows.pop("known_at"), tz="UTC").array,
+        "session": pd.arrays.ArrowExtensionArray(pa.array(rows.pop("session"))),
+    }
+    for name in (*PRICES, "volume"):
+        columns[name] = _unshared(rows[name], columns)
+    columns["contract"] = pd.array(names.take(rows["contract"]), dtype="str")
+    columns["raw_close"] = _unshared(rows["raw_close"], columns)
+    return pd.DataFrame(columns, pd.DatetimeIndex(rows["ts"], tz="UTC", name="ts"), copy=False)
+
+
+def _unshared(values: np.ndarray, columns: dict[str, object]) -> np.ndarray:
+    """An array that can be written to without changing another column."""
+    shared = any(values is column for column in columns.values())
+    return values.copy() if shared or not values.flags.writeable else values

@@ -1,0 +1,138 @@
+"""Roll gaps in a series that names no contracts. Each bar is judged by the sessions before it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.market.bars.rows import Rows, run_starts
+
+__all__ = ["Jumps", "find_jumps", "rows_of_roll_dates", "suspected_rolls", "usual"]
+
+_SESSIONS_REMEMBERED = 20
+_TIMES_THE_USUAL_GAP = 10
+_SHARE_OF_AN_HOURS_MOVE = 0.6
+
+
+@dataclass(frozen=True)
+class Jumps:
+    """Bars that open much further from the last close than bars had been doing."""
+
+    row: np.ndarray
+    gap: np.ndarray
+    day: np.ndarray
+    after_pause: np.ndarray
+
+
+class _Cycle(NamedTuple):
+    """A family of products' rolls: in which months, on which days, and how many show a pattern."""
+
+    every: int
+    remainder: int  # of the month, counted from 0
+    days: Callable[[pd.DatetimeIndex], np.ndarray]
+    run: int
+
+
+def _near_third_friday(days: pd.DatetimeIndex) -> np.ndarray:
+    third_friday = 15 + (4 - (days.dayofweek - days.day + 15)) % 7
+    return np.asarray((days.day >= third_friday - 11) & (days.day <= third_friday + 3))
+
+
+_CYCLES = (
+    _Cycle(3, 2, _near_third_friday, 3),  # stock indices and currencies
+    _Cycle(3, 1, lambda days: np.asarray(days.day >= 20), 4),  # bonds
+    _Cycle(2, 0, lambda days: np.asarray(days.day >= 22), 4),  # gold
+    _Cycle(1, 0, lambda days: np.asarray((days.day >= 12) & (days.day <= 23)), 5),  # crude oil
+    _Cycle(1, 0, lambda days: np.asarray(days.day >= 20), 5),  # gas and refined products
+)
+
+
+def usual(per_session: np.ndarray) -> np.ndarray:
+    """The median over the sessions before each. NaN for the first."""
+    recent = pd.Series(per_session).rolling(_SESSIONS_REMEMBERED, min_periods=1).median()
+    return recent.shift(1).to_numpy()
+
+
+def find_jumps(rows: Rows, size: np.timedelta64, *, in_points: bool) -> Jumps:
+    close, days = rows["close"], rows["session"]
+    starts = run_starts(days)
+    counts = np.diff(starts, append=len(close))
+
+    def from_last_close(prices: np.ndarray) -> np.ndarray:
+        change = np.zeros(len(close))
+        np.subtract(prices[1:], close[:-1], out=change[1:])
+        if not in_points:
+            change[1:] /= close[:-1]
+        return change
+
+    move = np.add.reduceat(np.abs(from_last_close(close)), starts) / counts
+    hours_move = usual(move) * np.sqrt(np.timedelta64(1, "h") / size)
+    gap = from_last_close(rows["open"])
+    width = np.abs(gap)
+    at_opens = width[starts]
+    within = (np.add.reduceat(width, starts) - at_opens) / np.maximum(counts - 1, 1)
+    floor = np.maximum(_TIMES_THE_USUAL_GAP * usual(within), _SHARE_OF_AN_HOURS_MOVE * hours_move)
+    limit = np.repeat(floor, counts)
+    # Prices move while the market is closed, and further over a weekend.
+    rested = np.diff(days[starts], prepend=days[0]) > np.timedelta64(1, "D")
+    for kind in (rested, ~rested):
+        limit[starts[kind]] = np.fmax(floor[kind], _TIMES_THE_USUAL_GAP * usual(at_opens[kind]))
+    row = np.flatnonzero(width > limit)
+    return Jumps(row, gap[row], days[row], rows["ts"][row] - rows["ts"][row - 1] > size)
+
+
+def suspected_rolls(jumps: Jumps) -> tuple[np.ndarray, bool]:
+    """The rows of the jumps near expiry, and whether they recur as only rolls do."""
+    days = pd.DatetimeIndex(jumps.day)
+    months = jumps.day.astype("M8[M]").astype(np.int64)
+    near = [(months % cycle.every == cycle.remainder) & cycle.days(days) for cycle in _CYCLES]
+    for cycle, inside in zip(_CYCLES, near, strict=True):
+        if _recur(jumps, inside, months // cycle.every, cycle.run):
+            return jumps.row[inside], True
+    return jumps.row[near[0]], False
+
+
+def _recur(jumps: Jumps, inside: np.ndarray, period: np.ndarray, run: int) -> bool:
+    """Whether successive expiries each have a like jump, with few as large between them."""
+    width = np.abs(jumps.gap)
+    candidates = np.flatnonzero(inside)
+    largest = {period[at]: at for at in candidates[np.argsort(width[candidates])]}
+    for first in largest:
+        for length in (run - 1, run):
+            if not all(first + step in largest for step in range(length)):
+                break
+            chain = [largest[first + step] for step in range(length)]
+            rivals = (
+                (period >= first) & (period < first + length) & (width >= width[chain].min() / 2)
+            )
+            # News seldom strikes between two adjacent bars, so there a shorter run is enough.
+            enough = length == run or not jumps.after_pause[chain].any()
+            alike = abs(np.sign(jumps.gap[chain]).sum()) == length or length >= 5
+            if enough and alike and rivals.sum() - length <= (length // 2 if length == run else 0):
+                return True
+    return False
+
+
+def rows_of_roll_dates(rows: Rows, jumps: Jumps, dates: Sequence[date]) -> np.ndarray:
+    """The bars that carry the gaps of rolls on these dates.
+
+    Picking a day's largest gap would need its later bars, so every jump of the session counts.
+    So does its open, unless the vendor has been rolling within sessions and the open is calm.
+    """
+    days = rows["session"]
+    found: list[int] = []
+    last_jump_was_inside = False
+    for day in np.array(sorted(set(dates)), dtype="M8[D]"):
+        start = int(np.searchsorted(days, day))
+        if start == len(days) or day < days[0]:
+            continue
+        end = int(np.searchsorted(days, days[start], side="right"))
+        of_the_day = jumps.row[(jumps.row >= start) & (jumps.row < end)].tolist()
+        if not of_the_day and end - start > 1 and end in jumps.row:
+            of_the_day = [end]  # the date was that of the evening on which the new session opens
+        found += of_the_day + [start] * (start > 0 and not last_jump_was_inside)
+        last_jump_was_inside = any(start < row < end for row in of_the_day)
+    return np.unique(np.array(found, dtype=np.int64))

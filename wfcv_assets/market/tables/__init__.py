@@ -1,0 +1,7 @@
+"""Delimited text, Parquet and DBN files as tables, however they were packed or re-saved."""
+
+from wfcv_assets.market.tables.numbers import parse_numbers
+from wfcv_assets.market.tables.read import MAX_ROWS, read_table, read_tables
+from wfcv_assets.market.tables.table import NoTableError, Table
+
+__all__ = ["MAX_ROWS", "NoTableError", "Table", "parse_numbers", "read_table", "read_tables"]

@@ -1,0 +1,28 @@
+"""A file's cells, before anything is made of them."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from wfcv_assets.errors import WfcvError
+
+__all__ = ["NoTableError", "Table", "is_text"]
+
+
+class NoTableError(WfcvError):
+    """A file holds nothing like the data that is wanted, so a folder may do without it."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells of a text file stay text, so that each column is converted by who knows its meaning."""
+
+    source: str  # the file, or the archive and its member
+    cells: pa.Table
+    has_header: bool = True
+    decimal: str | None = None  # the decimal mark, if the first rows show it
+    skipped: list[str] = field(default_factory=list)  # footers and other lines with no data
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
