@@ -91,6 +91,7 @@ def _earnings_metrics(earnings: Earnings, trials: int) -> dict[str, float]:
         "p_value": excess.p_value(),
         "p_value_corrected": excess.p_value(trials),
         "trials": trials,
+        "benchmark_signal_share": earnings.benchmark_signal_share,
         "trades": earnings.trades,
         "effective_blocks": earnings.effective_blocks,
         "block_sessions": earnings.block_sessions,

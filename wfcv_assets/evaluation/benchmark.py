@@ -34,10 +34,14 @@ _MATCHES = (_Match((), 5, 0.2), _Match((_TIME,), 5, 0.2), _Match((_VOLATILITY, _
 
 
 class Excess(NamedTuple):
-    """The mean excess return of the signals, and that of each."""
+    """The mean excess return of the signals, and that of each.
+
+    `signal_share` of the benchmark is itself signals, so that much of a real edge is subtracted.
+    """
 
     estimate: Estimate
     per_signal: np.ndarray
+    signal_share: float
 
 
 def excess_over_like_bars(
@@ -65,7 +69,8 @@ def excess_over_like_bars(
     per_signal = centred[signal] - benchmark.ravel()[cell[signal]]
     # A row adds to the sum as a signal and takes from it as a benchmark; both carry noise.
     centred *= signal - borrowed.ravel()[cell]
-    return Excess(blocks.estimate(mean(per_signal), centred, signal), per_signal)
+    estimate = blocks.estimate(mean(per_signal), centred, signal)
+    return Excess(estimate, per_signal, mean(borrowed.ravel()[cell[signal]]))
 
 
 def _cells(

@@ -26,6 +26,7 @@ class Earnings:
     excess: Estimate
     per_trade: Estimate
     move_size: Estimate
+    benchmark_signal_share: float
     trades: int
     effective_blocks: float
     block_sessions: int
@@ -53,6 +54,7 @@ def measure_earnings(evidence: Evidence) -> Earnings:
         excess=excess.estimate,
         per_trade=blocks.mean_of(late, traded),
         move_size=_move_size(late, judged, blocks),
+        benchmark_signal_share=excess.signal_share,
         trades=int(traded.sum()),
         effective_blocks=effective_count(blocks.sums(judged)),
         block_sessions=blocks.sessions,

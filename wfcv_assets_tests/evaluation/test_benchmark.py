@@ -44,6 +44,13 @@ def test_volatility_seen_only_once_is_compared_with_all_later_bars():
     assert found.per_signal == pytest.approx(returns[wild] - returns[DAY >= 12].mean())
 
 
+def test_an_edge_shrinks_by_the_share_of_like_bars_that_signal():
+    signal = (HOUR == 9) & (DAY % 4 > 0)
+    found = excess(signal.astype(float), signal)
+    assert found.signal_share == pytest.approx(0.75, abs=0.02)
+    assert found.estimate.mean == pytest.approx(1 - found.signal_share)
+
+
 def test_the_error_counts_the_benchmarks_own_noise():
     # These signals take half of their kind, and the other half is all they are compared with.
     rng, signal = np.random.default_rng(0), (HOUR == 9) & (DAY >= 20) & (DAY < 70)
