@@ -11,6 +11,7 @@ from wfcv_assets.cv.candidates import ModelSettings
 from wfcv_assets.cv.parameters import resolve_parameters
 from wfcv_assets.cv.task import Task
 from wfcv_assets.errors import WfcvError, listing
+from wfcv_assets.market.sessions import instants_of
 
 __all__ = ["FeatureLookup", "FitInput", "feature_matrix", "fit_inputs"]
 
@@ -87,4 +88,4 @@ def _thinning(rows: int, task: Task, model: ModelSettings) -> int:
 def _one_in(count: int, times: pd.DatetimeIndex, seed: str) -> np.ndarray:
     """Draw rows by a hash of their time, so that no row's fate depends on another's."""
     salt = pd.util.hash_array(np.array([seed], dtype=object))
-    return pd.util.hash_array(times.values.view(np.uint64) ^ salt) % count == 0
+    return pd.util.hash_array(instants_of(times).view(np.uint64) ^ salt) % count == 0

@@ -1,5 +1,6 @@
 """The project's Dagster instance, shared by the command line and the UI."""
 
+import json
 import shutil
 import sqlite3
 import time
@@ -21,6 +22,11 @@ telemetry:
 run_coordinator:
   module: dagster.core.run_coordinator
   class: DefaultRunCoordinator
+event_log_storage:
+  module: wfcv_assets.defs.event_log
+  class: EventLog
+  config:
+    base_dir: {events}
 compute_logs:
   module: dagster.core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
@@ -29,7 +35,7 @@ retention:
     purge_after_days:
       skipped: 1
 """
-_DATABASES = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
+_DATABASES = ("history/runs.db", "events/event_log.db", "schedules/schedules.db")
 _SECONDS_TO_START = 120
 _UNFINISHED = [
     dg.DagsterRunStatus[name]
@@ -45,9 +51,10 @@ def dagster_home(project: Project) -> Path:
         shutil.rmtree(damaged, ignore_errors=True)
         home.rename(damaged)
     settings = home / "dagster.yaml"
-    if not settings.exists() or settings.read_text(encoding="utf-8") != _SETTINGS:
+    text = _SETTINGS.format(events=json.dumps(str(home / "events"), ensure_ascii=False))
+    if not settings.exists() or settings.read_text(encoding="utf-8") != text:
         with replacing(settings) as scratch:
-            scratch.write_text(_SETTINGS, encoding="utf-8")
+            scratch.write_text(text, encoding="utf-8")
     return home
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.sessions import Session
+from wfcv_assets.market.sessions import Session, instants_of
 from wfcv_assets.validation import parse_duration
 
 __all__ = ["Horizon", "Reach", "describe_duration", "last_row_before_hole"]
@@ -62,7 +62,7 @@ class Horizon:
         if self.clock is None:
             last = np.minimum(rows + self.bars, last_row_before_hole(times))
             return Reach(last, last == rows + self.bars)
-        stamps, targets = times.values, (times + self.clock).values
+        stamps, targets = instants_of(times), instants_of(times + self.clock)
         last = np.searchsorted(stamps, targets, side="right") - 1
         # Vendors omit bars with no trade; across such a pause the last close still stands.
         day = session.locate(times).day
@@ -78,7 +78,7 @@ class Horizon:
 
 def last_row_before_hole(times: pd.DatetimeIndex) -> np.ndarray:
     """For each row, the last one that it reaches without a gap of more than five days."""
-    edges = np.append(np.flatnonzero(np.diff(times.values) > _HOLE), len(times) - 1)
+    edges = np.append(np.flatnonzero(np.diff(instants_of(times)) > _HOLE), len(times) - 1)
     return edges[np.searchsorted(edges, np.arange(len(times)))]
 
 

@@ -11,11 +11,16 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.validation import Settings, TimeZone
 
-__all__ = ["CME_GLOBEX", "Located", "Session", "parse_clock", "week_of_date"]
+__all__ = ["CME_GLOBEX", "Located", "Session", "instants_of", "parse_clock", "week_of_date"]
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _DAY = timedelta(days=1)
 _FIRST_MONDAY = date(1970, 1, 5)
+
+
+def instants_of(times: pd.DatetimeIndex | pd.Series) -> np.ndarray:
+    """Timezone-aware times as NumPy holds them: UTC, in microseconds."""
+    return times.to_numpy("M8[us]")
 
 
 def parse_clock(text: str) -> timedelta:
@@ -90,12 +95,13 @@ class Session(Settings):
 
     def locate(self, times: pd.DatetimeIndex) -> Located:
         """Place timezone-aware times, in any order, in their sessions."""
-        instants = times.as_unit("us").values
+        instants = instants_of(times)
         span = instants if len(instants) else np.zeros(1, instants.dtype)
         days = np.arange(span.min().astype("M8[D]") - 9, span.max().astype("M8[D]") + 3)
         calendar = pd.DatetimeIndex(days)
-        trading = calendar.dayofweek.isin(self.day_numbers)
-        opens, closes = self.opens(calendar[trading]).values, self.closes(calendar[trading]).values
+        trading = calendar.day_of_week.isin(self.day_numbers)
+        opens = instants_of(self.opens(calendar[trading]))
+        closes = instants_of(self.closes(calendar[trading]))
         position = np.searchsorted(opens, instants, side="right") - 1
         return Located(days[trading][position], opens[position], instants < closes[position])
 

@@ -6,6 +6,7 @@ from threading import Lock
 import numpy as np
 import pandas as pd
 
+from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.steps.workers import usable_memory
 from wfcv_assets.store.plan import FoldPlan, Plan
 
@@ -42,7 +43,7 @@ class FeatureReader:
         self._lock = Lock()
 
     def __call__(self, times: pd.DatetimeIndex) -> np.ndarray:
-        wanted = times.values.view(np.int64)
+        wanted = instants_of(times).view(np.int64)
         matrix = np.empty((len(wanted), len(self._columns)), np.float32)
         bounds = np.append(wanted.searchsorted(self._starts), len(wanted))
         for position in np.flatnonzero(np.diff(bounds)):

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import xxhash
 
-from wfcv_assets.market.sessions import Session
+from wfcv_assets.market.sessions import Session, instants_of
 from wfcv_assets.store.files import fingerprint, read_parquet
 from wfcv_assets.store.snapshot import Snapshot, Stage
 
@@ -105,7 +105,7 @@ class BlockWriter:
             self.blocks.append(block)
         elif not (frame := compute()).empty:
             self._stage.write(file, frame.reset_index())
-            first, last = frame.index.values[[0, -1]].view(np.int64).tolist()
+            first, last = instants_of(frame.index)[[0, -1]].view(np.int64).tolist()
             nulls = {name: int(count) for name, count in frame.isna().sum().items() if count}
             self.blocks.append(
                 {"file": file, "key": key, "rows": len(frame), "first": first, "last": last}
@@ -144,10 +144,12 @@ def _week_digests(frame: pd.DataFrame, session: Session) -> dict[str, str]:
 
 def _arrays(frame: pd.DataFrame) -> list[np.ndarray]:
     """The index and each column as fixed-width values, whose bytes can be hashed."""
-    arrays = [frame.index.values]
+    arrays = [instants_of(frame.index)]
     for _, column in frame.items():
-        if isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype) and column.dtype != object:
-            arrays.append(column.values)
+        if isinstance(column.dtype, pd.DatetimeTZDtype):
+            arrays.append(instants_of(column))
+        elif column.dtype.kind in "biuf":
+            arrays.append(column.to_numpy())
         else:
             codes, values = pd.factorize(column, use_na_sentinel=False)
             arrays.append(pd.util.hash_array(np.array([str(v) for v in values], object))[codes])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
@@ -185,7 +186,9 @@ class Plan:
     @property
     def report_key(self) -> str:
         trials = logs.count_trials(self.project, self.dataset.name)
-        return fingerprint(self.published.manifest.get("key"), trials, self.dataset.notes)
+        return fingerprint(
+            self.published.manifest.get("key"), trials, self.dataset.notes, version("wfcv")
+        )
 
     @property
     def report_due(self) -> bool:

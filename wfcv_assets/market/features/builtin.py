@@ -5,7 +5,7 @@ import pandas as pd
 
 from wfcv_assets.market.features.rolling import lagged, ratio, trailing, trailing_mean
 from wfcv_assets.market.prices import ReturnUnit, as_bars, move, trailing_volatility
-from wfcv_assets.market.sessions import CME_GLOBEX, Session
+from wfcv_assets.market.sessions import CME_GLOBEX, Session, instants_of
 
 __all__ = ["builtin_features", "compute_builtin", "warm_up_rows"]
 
@@ -96,7 +96,7 @@ def _clock_features(times: pd.DatetimeIndex, session: Session) -> dict[str, np.n
     located = session.locate(times)
     minute = np.timedelta64(1, "m")
     return {
-        "session_minute": (times.values - located.opened) / minute,
-        "session_weekday": pd.DatetimeIndex(located.day).dayofweek.to_numpy(),
-        "minutes_since_last_bar": times.diff().values / minute,
+        "session_minute": (instants_of(times) - located.opened) / minute,
+        "session_weekday": pd.DatetimeIndex(located.day).day_of_week.to_numpy(),
+        "minutes_since_last_bar": times.diff().to_numpy() / minute,
     }
