@@ -91,5 +91,8 @@ def _as_float32(column: pd.Series) -> np.ndarray | None:
 
 def _first_non_number(column: pd.Series) -> str:
     texts = column.dropna().astype(str)
-    odd = texts[pd.to_numeric(texts, errors="coerce").isna()]
-    return f"it holds {odd.iloc[0][:40]!r}" if len(odd) else str(column.dtype)
+    odd = texts[~texts.str.fullmatch(r"\s*([+-]?[\d.,]+([eE][+-]?\d+)?)?\s*")]
+    if len(odd):
+        return f"it holds {odd.iloc[0][:40]!r}"
+    commas = texts[texts.str.contains(",")]
+    return f"{commas.iloc[0]!r} needs the `decimal` setting" if len(commas) else str(column.dtype)

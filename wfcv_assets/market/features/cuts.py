@@ -16,7 +16,8 @@ from wfcv_assets.market.features.functions import History
 __all__ = ["early_cuts", "late_cuts", "telling_cuts"]
 
 _PER_KIND = 4
-_SPREAD = 12
+_PLATEAUS = 100
+_SPREAD = 48
 _RECENT_ROWS = 512
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples fall in step with no session or resampling
 
@@ -53,12 +54,13 @@ def telling_cuts(history: History, values: ColumnStore, first: int) -> dict[int,
     for name in (None, *values.names):
         column = None if name is None else values.read(name)
         kinds = _events(history, first) if column is None else _oddities(column, first)
-        for rank, rows in enumerate(zip_longest(*kinds)):
+        # One event tests every column at once, so the first two of each kind lead.
+        for rank, rows in enumerate(zip_longest(*kinds), start=-2 if name is None else 0):
             ranked += [(rank, int(row), name) for row in rows if row is not None]
     cuts: dict[int, set[str]] = defaultdict(set)
     for _, row, name in sorted(ranked, key=lambda cut: cut[:2]):
         if 0 <= row <= last:
-            cuts[row].update([] if name is None else [name])
+            cuts[row].update(values.names if name is None else [name])
     return dict(cuts)
 
 
@@ -73,8 +75,9 @@ def _oddities(column: np.ndarray, first: int) -> Iterator[np.ndarray]:
     plateaus = lengths > 1
     present = ~np.isnan(column[starts])
     yield _both_ends(starts[present])  # a column that stays put for long, then moves
-    yield _both_ends(starts[plateaus & present])  # a gap filled backwards; a session's high
-    yield _largest(starts[plateaus], lengths[plateaus])  # the same, among chance repeats
+    # A gap filled backwards, or a session's high. Chance repeats look the same, so take many.
+    yield _both_ends(starts[plateaus & present], _PLATEAUS)
+    yield _largest(starts[plateaus], lengths[plateaus])  # longer than chance makes them
     yield _both_ends(starts[~present])  # rows blanked for what follows them
     levels, level_of, counts = np.unique(column[starts], return_inverse=True, return_counts=True)
     if len(levels) < len(starts) / 2 or len(levels) <= 3:
@@ -104,7 +107,7 @@ def _events(history: History, first: int) -> Iterator[np.ndarray]:
     for rows in events:
         yield _both_ends(rows[rows >= first])
     spread = np.arange(1, _SPREAD + 1) * _GOLDEN_RATIO % 1
-    yield from (first + spread * (len(bars) - first)).astype(int).reshape(-1, 3)
+    yield from (first + spread * (len(bars) - first)).astype(int).reshape(_PER_KIND, -1)
 
 
 def _changes(column: np.ndarray) -> np.ndarray:
@@ -117,10 +120,10 @@ def _session_openings(history: History) -> np.ndarray:
     return _changes(history.bars["session"].factorize()[0])
 
 
-def _both_ends(rows: np.ndarray) -> np.ndarray:
+def _both_ends(rows: np.ndarray, most: int = _PER_KIND) -> np.ndarray:
     """The first, which is cheapest to test, then the last, the second, and so on inwards."""
-    order = np.column_stack([rows[:_PER_KIND], rows[::-1][:_PER_KIND]]).ravel()
-    return order[: min(len(rows), _PER_KIND)]
+    order = np.column_stack([rows[:most], rows[::-1][:most]]).ravel()
+    return order[: min(len(rows), most)]
 
 
 def _largest(rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 from wfcv_assets.errors import WfcvError, listing, suggestion
 from wfcv_assets.market.features.columns import check_names, numeric_columns
 from wfcv_assets.market.features.sources import FeatureFile
-from wfcv_assets.market.features.timing import read_stamps, time_rows
+from wfcv_assets.market.features.timing import time_rows
+from wfcv_assets.market.stamps import parse_stamps
 from wfcv_assets.market.tables import read_table
 from wfcv_assets.validation import parse_duration
 
@@ -24,6 +25,8 @@ _STAMP_NAMES = ("ts", "timestamp", "datetime", "ts_event", "date", "time", "obse
 _NAMELESS = re.compile(r"|index|unnamed:_0|__index_level_0__")
 # An apostrophe keeps a spreadsheet from running a name like `=1+1`; `wfcv export` adds one.
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
+
+_TRUTH = {"true": 1.0, "false": 0.0, "": np.nan}
 
 
 class FeatureTable:
@@ -48,7 +51,8 @@ class FeatureTable:
         keys = [known_at.to_numpy("M8[us]")]
         if known is not None and stamps is not None and known_at.has_duplicates:
             # Of rows published together, the one about the latest time counts.
-            keys.insert(0, read_stamps(stamps, source, source.timezone or "UTC").to_numpy("M8[us]"))
+            about = parse_stamps(stamps, str(source), timezone="UTC", date_order=source.date_order)
+            keys.insert(0, about.to_numpy("M8[us]"))
         self._order = np.lexsort(keys)
         self.known_at = known_at[self._order]
         ties = [key[self._order[1:]] == key[self._order[:-1]] for key in keys]
@@ -112,11 +116,17 @@ class FeatureTable:
 
 class _TextColumns:
     def __init__(self, source: FeatureFile, path: Path) -> None:
-        self._frame = read_table(path, encoding=source.encoding, decimal=source.decimal)
+        frame = read_table(path, encoding=source.encoding, decimal=source.decimal)
+        # A separator at the end of each line leaves a column with no name and no values.
+        self._frame = frame.loc[:, (frame.columns != "") | frame.notna().any().to_numpy()]
         self.names = [_FORMULA_GUARD.sub("", str(name)) for name in self._frame.columns]
 
     def read(self, name: str) -> pd.Series:
-        return self._frame.iloc[:, self.names.index(name)].rename(name)
+        column = self._frame.iloc[:, self.names.index(name)].rename(name)
+        if column.dtype == "str" and column.iloc[0].strip().lower() in _TRUTH:
+            words = column.str.strip().str.lower()
+            return words.map(_TRUTH) if words.isin(_TRUTH).all() else column
+        return column
 
 
 class _ParquetColumns:

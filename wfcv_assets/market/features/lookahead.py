@@ -1,5 +1,6 @@
 """The look-ahead check: a value that changes when later bars are taken away has read them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,9 +15,10 @@ from wfcv_assets.market.features.functions import History, UserFunction
 
 __all__ = ["Findings", "Leak", "find_leaks"]
 
-# Beyond the fixed cuts, the search may pass the function this many rows, in this many calls.
-_FULL_CALLS, _SPARE_ROWS = 3, 60_000
-_CALLS, _CALLS_PER_COLUMN, _MOST_CALLS = 120, 2, 600
+# Beyond the fixed cuts, the search may make so many calls. Their rows may add up to a few full
+# calls, plus an allowance for each that costs less than the call's own overhead.
+_CALLS, _CALLS_PER_COLUMN, _MOST_CALLS = 150, 4, 400
+_ROWS_PER_CALL = 500
 _SHORTEST_EXCERPT, _LONGEST_EXCERPT = 256, 4096
 _SCALE_SAMPLE = 20_000
 
@@ -91,24 +93,28 @@ class _Search:
         return True
 
     def explore(self, first: int) -> None:
-        """Try the telling cuts: all on cheap excerpts, then in full where those settle nothing."""
-        length, names = self._values.length, self._values.names
-        self._rows_left = _FULL_CALLS * length + _SPARE_ROWS
-        self._calls_left = min(_CALLS + _CALLS_PER_COLUMN * len(names), _MOST_CALLS)
+        """Try the telling cuts on cheap excerpts, then in full where those settle nothing."""
+        length, columns = self._values.length, len(self._values.names)
+        calls = min(_CALLS + _CALLS_PER_COLUMN * columns, _MOST_CALLS)
+        self._allow(calls, full_calls=1)
         reach = max(min(max(length // 128, _SHORTEST_EXCERPT), _LONGEST_EXCERPT), first + 1)
-        unsettled = []
+        unsettled, doubts = [], Counter[str]()
         for cut, aims in telling_cuts(self._history, self._values, first).items():
-            if not self._worth_trying(cut, aims) or not self._affords(min(cut + 1, 3 * reach)):
+            if not self._worth_trying(cut, aims) or not self._affords(min(cut + 1, 2 * reach)):
                 continue
             if cut < 2 * reach:
                 self.rerun(cut)
                 continue
             doubtful, moving = self._try_excerpt(cut, reach)
+            doubts.update(doubtful)
             if moving:
                 # An excerpt only raises suspicion: a leak is reported from real history alone.
                 self.rerun(cut)
             elif doubtful & aims:
                 unsettled.append((cut, doubtful & aims))
+        # Excerpts never reproduce a long memory. A column that they seldom miss is more suspect.
+        unsettled.sort(key=lambda item: min(doubts[name] for name in item[1]))
+        self._allow(calls // 4, full_calls=2)
         for cut, aims in unsettled:
             if self._worth_trying(cut, aims) and self._affords(cut + 1):
                 self.rerun(cut)
@@ -179,7 +185,11 @@ class _Search:
         return [name for name in self._values.names if name not in self._found]
 
     def _worth_trying(self, cut: int, aims: set[str]) -> bool:
-        return cut not in self._tried and bool(set(aims or self._noise) - self._found.keys())
+        return cut not in self._tried and not aims.issubset(self._found)
+
+    def _allow(self, calls: int, full_calls: int) -> None:
+        self._calls_left = calls
+        self._rows_left = full_calls * self._values.length + _ROWS_PER_CALL * calls
 
     def _affords(self, rows: int) -> bool:
         return self._calls_left > 0 and rows <= self._rows_left

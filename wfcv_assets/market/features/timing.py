@@ -1,22 +1,23 @@
 """When each row of a source became known, and when its next one is due."""
 
+from datetime import tzinfo
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.features.sources import FeatureFile
 from wfcv_assets.market.sessions import parse_clock
-from wfcv_assets.market.stamps import parse_stamps
+from wfcv_assets.market.stamps import localize, read_stamps
 from wfcv_assets.validation import parse_duration
 
-__all__ = ["Timing", "next_due", "read_stamps", "time_rows", "usual_step"]
+__all__ = ["Timing", "next_due", "time_rows", "usual_step"]
 
 _DAY = pd.Timedelta(days=1)
 # Only the first rows are read for a pattern, so that later rows cannot change the past.
 _FIRST_ROWS = 21
-_FAR = "Asia/Tokyo"
 
 
 class Timing(NamedTuple):
@@ -24,21 +25,18 @@ class Timing(NamedTuple):
     period: pd.Timedelta
 
 
-def read_stamps(column: pd.Series, source: FeatureFile, timezone: str | None) -> pd.DatetimeIndex:
-    """A column's times, on the clock that the file states or else that the column carries."""
-    stamps = parse_stamps(column, str(source), timezone=timezone, date_order=source.date_order)
-    if stamps.hasnans:
-        row = stamps.isna().argmax() + 1
-        raise WfcvError(f"{source}: row {row} has no {column.name!r}. Fill it in or drop the row.")
-    return stamps.tz_convert(timezone or getattr(column.dtype, "tz", "UTC"))
-
-
 def time_rows(column: pd.Series, source: FeatureFile, *, is_known_at: bool) -> Timing:
     """Read a file's column of times by the file's own settings, and never a dataset's."""
-    stamps = read_stamps(column, source, source.timezone)
+    written = read_stamps(pa.table({"ts": column})["ts"], str(source), source.date_order)
+    has_offset = written.utc is not None
+    utc = (
+        localize(written.wall, source.timezone, str(source)) if written.utc is None else written.utc
+    )
+    zone = source.timezone or getattr(column.dtype, "tz", "UTC")
+    stamps = pd.DatetimeIndex(utc, tz="UTC").tz_convert(zone)
     first = _first(stamps)
     period = parse_duration(source.period) if source.period else usual_step(first)
-    dates = _as_dates(stamps, column, source, is_known_at)
+    dates = None if is_known_at and has_offset else _as_dates(stamps, written.wall, source)
     if source.known_time and dates is None:
         raise WfcvError(f"{source}: `known_time` is for rows stamped with a date. Leave it out.")
     if not is_known_at:
@@ -72,19 +70,18 @@ def next_due(known_at: pd.DatetimeIndex, period: pd.Timedelta, timezone: str) ->
 
 
 def _as_dates(
-    stamps: pd.DatetimeIndex, column: pd.Series, source: FeatureFile, is_known_at: bool
+    stamps: pd.DatetimeIndex, wall: np.ndarray, source: FeatureFile
 ) -> pd.DatetimeIndex | None:
-    """The stamps as midnights if they stand for dates, which is how many programs write those."""
-    for zone in (stamps.tz, getattr(column.dtype, "tz", "UTC")):
-        first = _first(stamps).tz_convert(zone).tz_localize(None)
+    """The dates that the stamps stand for, if they are midnights as written or in their zone."""
+    for times in (pd.DatetimeIndex(wall), stamps.tz_localize(None)):
+        first = _first(times)
         if not (first == first.normalize()).all():
             continue
-        # Stamps with an offset of their own read the same under any time zone.
-        has_offset = read_stamps(column, source, "UTC")[0] == read_stamps(column, source, _FAR)[0]
-        if has_offset and is_known_at:
-            return None
-        if has_offset or zone is stamps.tz:
-            return stamps.tz_convert(zone)
+        if not source.timezone and not times.equals(stamps.tz_localize(None)):
+            raise WfcvError(f"{source}: its stamps are dates. Set the `timezone` of their days.")
+        # Midnight UTC in a file that states another zone: the later of the two days is safe.
+        dates = _localize(times, stamps.tz)
+        return dates.where(dates > stamps, stamps)
     return None
 
 
@@ -125,9 +122,12 @@ def _later(times: pd.DatetimeIndex, length: pd.Timedelta) -> pd.DatetimeIndex:
 
 
 def _on_wall_clock(times: pd.DatetimeIndex, length: pd.Timedelta) -> pd.DatetimeIndex:
-    second_occurrence = np.zeros(len(times), dtype=bool)
-    wall = times.tz_localize(None) + length
-    return wall.tz_localize(times.tz, ambiguous=second_occurrence, nonexistent="shift_forward")
+    return _localize(times.tz_localize(None) + length, times.tz)
+
+
+def _localize(wall: pd.DatetimeIndex, zone: tzinfo) -> pd.DatetimeIndex:
+    second_occurrence = np.zeros(len(wall), dtype=bool)
+    return wall.tz_localize(zone, ambiguous=second_occurrence, nonexistent="shift_forward")
 
 
 def _steps(times: pd.DatetimeIndex) -> pd.TimedeltaIndex:
