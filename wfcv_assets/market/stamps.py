@@ -89,14 +89,21 @@ def localize(wall: np.ndarray, timezone: str | None, source: str) -> np.ndarray:
     if timezone in (None, "UTC"):
         return wall
     times = pd.DatetimeIndex(wall)
-    utc = times.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT").values
+    utc = times.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT").tz_convert(None).values
     if not np.isnat(utc).any():
         return utc
     order = slice(None, None, 1 if wall[0] <= wall[-1] else -1)
     try:
-        utc = times[order].tz_localize(timezone, ambiguous="infer", nonexistent="NaT").values[order]
+        utc = (
+            times[order]
+            .tz_localize(timezone, ambiguous="infer", nonexistent="NaT")
+            .tz_convert(None)
+            .values[order]
+        )
     except ValueError:  # the repeated hour is there once: the later reading cannot look ahead
-        utc = times.tz_localize(timezone, ambiguous=False, nonexistent="NaT").values
+        utc = (
+            times.tz_localize(timezone, ambiguous=False, nonexistent="NaT").tz_convert(None).values
+        )
     if np.isnat(utc).any():
         raise WfcvError(
             f"{source}: {times[np.isnat(utc)][0]} does not exist in {timezone}, whose clocks "
@@ -118,7 +125,7 @@ def _from_timestamps(column: pa.ChunkedArray) -> Stamps:
     if zone in (None, "UTC"):
         return Stamps(times, times if zone else None)
     local = pd.DatetimeIndex(column.to_pandas()).as_unit("us")
-    return Stamps(local.tz_localize(None).values, times)
+    return Stamps(local.tz_localize(None).to_numpy(), times)
 
 
 def _from_numbers(column: pa.ChunkedArray, source: str) -> Stamps:

@@ -90,13 +90,17 @@ def _better_clocks(
     shift = {"open": 0 * size, "close": size}
     stamps = pd.DatetimeIndex(ts + shift[settings.stamp], tz="UTC")
     wall = stamps.tz_convert(zone).tz_localize(None)
-    stated = _fit(ts, size, settings.session)
+    if _fit(ts, size, settings.session).outside == 0:  # long bars that only straddle an open
+        return []
+    early = settings.session == CME_GLOBEX and ts[0] < _EARLY_GLOBEX_END
+    hours = _EARLY_GLOBEX if early else settings.session
+    stated = _fit(ts, size, hours)
     least = 1 if stated.outside >= 10 and sessions <= 3 else max(2, 0.15 * sessions)
     fits = {}
     for other in dict.fromkeys([zone, settings.session.timezone, *_ZONES]):
-        times = wall.tz_localize(other, ambiguous="NaT", nonexistent="NaT").dropna().values
+        times = wall.tz_localize(other, ambiguous="NaT", nonexistent="NaT").dropna()
         for stamp in shift:
-            fit = _fit(times - shift[stamp], size, settings.session)
+            fit = _fit(times.tz_convert(None).values - shift[stamp], size, hours)
             if fit.outside <= stated.outside / 4 and fit.reopenings >= least + stated.reopenings:
                 changes = [f'timezone = "{other}"'] * (other != zone)
                 changes += [f'stamp = "{stamp}"'] * (stamp != settings.stamp)
@@ -114,8 +118,6 @@ def _better_clocks(
 
 
 def _fit(ts: np.ndarray, size: np.timedelta64, session: Session) -> _Fit:
-    if session == CME_GLOBEX and ts[0] < _EARLY_GLOBEX_END:
-        session = _EARLY_GLOBEX
     start = session.locate(pd.DatetimeIndex(ts, tz="UTC"))
     end = session.locate(pd.DatetimeIndex(ts + size - np.timedelta64(1, "us"), tz="UTC"))
     reopens = (ts == start.opened)[1:] & (np.diff(ts) > size)

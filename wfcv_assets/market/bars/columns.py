@@ -146,9 +146,11 @@ def _settle_time(table: Table, parts: dict[str, int], stated: Columns) -> None:
 
 def _by_position(table: Table) -> dict[str, int]:
     """With no header: perhaps a symbol, the stamp in one or two columns, then OHLCV or a close."""
-    filled = [at for at in range(table.cells.num_columns) if _first_cell(table, at).strip()]
+    filled = list(range(table.cells.num_columns))
+    while not _first_cell(table, filled[-1]).strip():
+        filled.pop()
     parts: dict[str, int] = {}
-    if _first_cell(table, filled[0]).strip()[0].isalpha() and not _HAS_DATE.search(
+    if _first_cell(table, filled[0]).strip()[:1].isalpha() and not _HAS_DATE.search(
         _first_cell(table, filled[0])
     ):
         parts["symbol"] = filled.pop(0)

@@ -40,7 +40,7 @@ def make_continuous(
         keep_rows(rows, front)
     if not in_points:
         _refuse_non_positive(rows, rolls, files)
-    if not ready_made and len(contracts) == 1 and (settings.roll_dates or not contracts[0].name):
+    if not ready_made and len(contracts) == 1:  # its name may be just the newest of many
         rolls = [roll_at(rows, row) for row in _unmarked_rolls(rows, files, settings, summary)]
     rows.setdefault("raw_close", rows["close"])
     adjust_forward(rows, rolls, by_difference=in_points)

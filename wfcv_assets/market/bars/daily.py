@@ -15,7 +15,7 @@ from wfcv_assets.market.sessions import Session
 
 __all__ = ["place_daily"]
 
-_NAMES_A_DATE = re.compile(r"(trade|trading)?(date|day)|session")
+_NAMES_A_DATE = re.compile(r"(trade|trading)?(date|day)|session|price")  # price: yfinance
 
 
 def place_daily(files: Sequence[ParsedFile], settings: BarSettings) -> None:
@@ -31,7 +31,7 @@ def place_daily(files: Sequence[ParsedFile], settings: BarSettings) -> None:
 def _place_dated(files: Sequence[ParsedFile], settings: BarSettings) -> None:
     """A date names a session, unless the bars show that they are whole calendar days."""
     session = settings.session
-    weekdays = pd.DatetimeIndex(np.concatenate([file.rows["day"] for file in files])).dayofweek
+    weekdays = pd.DatetimeIndex(np.concatenate([file.rows["day"] for file in files])).day_of_week
     off_days = ~weekdays.isin(session.day_numbers)
     has_off_days = off_days.sum() >= 2 and off_days.mean() > 0.05
     # Sunday to Thursday: each bar is dated by the evening on which it opens.
@@ -53,7 +53,7 @@ def _place_dated(files: Sequence[ParsedFile], settings: BarSettings) -> None:
         if settings.stamp == "close" and not names_dates:
             days, midnights = days - DAY, midnights - DAY
         opens, closes = _hours(days, session)
-        trades = pd.DatetimeIndex(days).dayofweek.isin(session.day_numbers)
+        trades = pd.DatetimeIndex(days).day_of_week.isin(session.day_numbers)
         file.rows["ts"] = np.where(trades, np.maximum(opens, midnights), opens)
         file.rows["known_at"] = np.maximum(closes, midnights + DAY)
 
@@ -80,4 +80,6 @@ def _place_timed(file: ParsedFile, settings: BarSettings) -> None:
 
 def _hours(days: np.ndarray, session: Session) -> tuple[np.ndarray, np.ndarray]:
     dates = pd.DatetimeIndex(days)
-    return session.opens(dates).values, session.closes(dates).values
+    return session.opens(dates).tz_convert(None).values, session.closes(dates).tz_convert(
+        None
+    ).values

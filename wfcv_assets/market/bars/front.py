@@ -30,7 +30,8 @@ def front_rows(rows: Rows, contracts: int) -> np.ndarray:
 
     chosen = np.zeros(len(ts), dtype=bool)
     starts = run_starts(rows["session"])
-    front, traded = busiest_at(0), np.zeros(contracts)
+    front = busiest_at(0)
+    traded: np.ndarray = np.zeros(contracts)
     behind = _SESSIONS_TO_GO_BACK  # a choice made on one bar may be put right at once
     for start, end in zip(starts, [*starts[1:], len(ts)], strict=True):
         if start:

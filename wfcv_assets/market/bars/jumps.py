@@ -15,6 +15,7 @@ __all__ = ["Jumps", "find_jumps", "rows_of_roll_dates", "suspected_rolls", "usua
 _SESSIONS_REMEMBERED = 20
 _TIMES_THE_USUAL_GAP = 10
 _SHARE_OF_AN_HOURS_MOVE = 0.6
+_FEW_QUIET_BARS = np.timedelta64(10, "m")
 
 
 @dataclass(frozen=True)
@@ -37,16 +38,16 @@ class _Cycle(NamedTuple):
 
 
 def _near_third_friday(days: pd.DatetimeIndex) -> np.ndarray:
-    third_friday = 15 + (4 - (days.dayofweek - days.day + 15)) % 7
+    third_friday = 15 + (4 - (days.day_of_week - days.day + 15)) % 7
     return np.asarray((days.day >= third_friday - 11) & (days.day <= third_friday + 3))
 
 
 _CYCLES = (
     _Cycle(3, 2, _near_third_friday, 3),  # stock indices and currencies
     _Cycle(3, 1, lambda days: np.asarray(days.day >= 20), 4),  # bonds
-    _Cycle(2, 0, lambda days: np.asarray(days.day >= 22), 4),  # gold
-    _Cycle(1, 0, lambda days: np.asarray((days.day >= 12) & (days.day <= 23)), 5),  # crude oil
-    _Cycle(1, 0, lambda days: np.asarray(days.day >= 20), 5),  # gas and refined products
+    _Cycle(2, 0, lambda days: np.asarray(days.day >= 22), 5),  # gold
+    _Cycle(1, 0, lambda days: np.asarray((days.day >= 12) & (days.day <= 23)), 6),  # crude oil
+    _Cycle(1, 0, lambda days: np.asarray(days.day >= 20), 6),  # gas and refined products
 )
 
 
@@ -81,7 +82,8 @@ def find_jumps(rows: Rows, size: np.timedelta64, *, in_points: bool) -> Jumps:
     for kind in (rested, ~rested):
         limit[starts[kind]] = np.fmax(floor[kind], _TIMES_THE_USUAL_GAP * usual(at_opens[kind]))
     row = np.flatnonzero(width > limit)
-    return Jumps(row, gap[row], days[row], rows["ts"][row] - rows["ts"][row - 1] > size)
+    pause = rows["ts"][row] - rows["ts"][row - 1] - size
+    return Jumps(row, gap[row], days[row], (pause > _FEW_QUIET_BARS) | np.isin(row, starts))
 
 
 def suspected_rolls(jumps: Jumps) -> tuple[np.ndarray, bool]:
@@ -90,30 +92,41 @@ def suspected_rolls(jumps: Jumps) -> tuple[np.ndarray, bool]:
     months = jumps.day.astype("M8[M]").astype(np.int64)
     near = [(months % cycle.every == cycle.remainder) & cycle.days(days) for cycle in _CYCLES]
     for cycle, inside in zip(_CYCLES, near, strict=True):
-        if _recur(jumps, inside, months // cycle.every, cycle.run):
-            return jumps.row[inside], True
-    return jumps.row[near[0]], False
+        period = months // cycle.every
+        # News seldom strikes between two adjacent bars, so a shorter run of those is enough.
+        adjacent = np.where(jumps.after_pause, 0, jumps.gap)
+        if _recur(adjacent, inside, period, cycle.run - 1) or _recur(
+            jumps.gap, inside, period, cycle.run
+        ):
+            return _without_news(jumps, inside, period), True
+    return _without_news(jumps, near[0], months // _CYCLES[0].every), False
 
 
-def _recur(jumps: Jumps, inside: np.ndarray, period: np.ndarray, run: int) -> bool:
-    """Whether successive expiries each have a like jump, with few as large between them."""
-    width = np.abs(jumps.gap)
-    candidates = np.flatnonzero(inside)
-    largest = {period[at]: at for at in candidates[np.argsort(width[candidates])]}
+def _largest_of_each(gap: np.ndarray, inside: np.ndarray, period: np.ndarray) -> dict[int, int]:
+    candidates = np.flatnonzero(inside & (gap != 0))
+    return {period[at]: at for at in candidates[np.argsort(np.abs(gap[candidates]))]}
+
+
+def _recur(gap: np.ndarray, inside: np.ndarray, period: np.ndarray, run: int) -> bool:
+    """Whether `run` successive expiries have a like jump, with few as large between them."""
+    largest = _largest_of_each(gap, inside, period)
     for first in largest:
-        for length in (run - 1, run):
-            if not all(first + step in largest for step in range(length)):
-                break
-            chain = [largest[first + step] for step in range(length)]
-            rivals = (
-                (period >= first) & (period < first + length) & (width >= width[chain].min() / 2)
-            )
-            # News seldom strikes between two adjacent bars, so there a shorter run is enough.
-            enough = length == run or not jumps.after_pause[chain].any()
-            alike = abs(np.sign(jumps.gap[chain]).sum()) == length or length >= 5
-            if enough and alike and rivals.sum() - length <= (length // 2 if length == run else 0):
+        if all(first + step in largest for step in range(run)):
+            chain = gap[[largest[first + step] for step in range(run)]]
+            during = (period >= first) & (period < first + run)
+            rivals = (during & (np.abs(gap) >= np.abs(chain).min() / 2)).sum() - run
+            alike = abs(np.sign(chain).sum()) == run or run >= 5
+            if alike and rivals <= (run - 1) // 2:
                 return True
     return False
+
+
+def _without_news(jumps: Jumps, inside: np.ndarray, period: np.ndarray) -> np.ndarray:
+    """After two rolls between adjacent bars, a jump over a pause is the market's own."""
+    largest = _largest_of_each(jumps.gap, inside, period)
+    adjacent = [each for each, at in largest.items() if not jumps.after_pause[at]]
+    news = jumps.after_pause & np.isin(period - 1, adjacent) & np.isin(period - 2, adjacent)
+    return jumps.row[inside & ~news]
 
 
 def rows_of_roll_dates(rows: Rows, jumps: Jumps, dates: Sequence[date]) -> np.ndarray:

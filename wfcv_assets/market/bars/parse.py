@@ -68,6 +68,11 @@ def parse_file(path: Path, settings: BarSettings) -> list[ParsedFile]:
             parsed.append(_parse_table(table, written, settings))
         except NoTableError as reason:
             parsed.append(ParsedFile(str(path), stray=str(reason)))
+        except pa.ArrowException as error:
+            raise WfcvError(
+                f"{path} has a column of an unexpected type ({error}). Name the right ones with "
+                "`columns`."
+            ) from None
     return parsed
 
 

@@ -36,8 +36,8 @@ def contract_rolls(rows: Rows, front: np.ndarray, contracts: Sequence[Contract])
     ts, contract, close = rows["ts"], rows["contract"], rows["close"]
     series = np.flatnonzero(front)
     rolls = []
-    for row in run_starts(contract[series])[1:]:
-        last, first = series[row - 1], series[row]
+    for row in run_starts(contract[series])[1:].tolist():
+        last, first = int(series[row - 1]), int(series[row])
         recent = np.arange(
             np.searchsorted(ts, ts[last] - _STALEST_QUOTE), np.searchsorted(ts, ts[last], "right")
         )
@@ -49,7 +49,7 @@ def contract_rolls(rows: Rows, front: np.ndarray, contracts: Sequence[Contract])
             anchor, price = old[in_old[-1]], close[new[in_new[-1]]]
         names = (contracts[contract[last]].name, contracts[contract[first]].name)
         old_row = int(np.searchsorted(series, anchor))
-        rolls.append(Roll(int(row), ts[first], old_row, close[anchor], price, names))
+        rolls.append(Roll(row, ts[first], old_row, close[anchor], price, names))
     return rolls
 
 

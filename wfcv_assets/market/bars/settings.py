@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
@@ -32,6 +32,14 @@ def _ts_as_time(columns: Any) -> Any:
     return {"time" if part == "ts" else part: column for part, column in columns.items()}
 
 
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise WfcvError(f'{name!r} is not a text encoding, as "utf-16" and "cp1252" are.') from None
+    return name
+
+
 class BarSettings(Settings):
     """The keys of a `[datasets.NAME]` table that decide its `bars`."""
 
@@ -39,7 +47,7 @@ class BarSettings(Settings):
     stamp: Literal["open", "close"] = "open"
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
-    encoding: str = "utf-8"
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     columns: Annotated[Columns, BeforeValidator(_ts_as_time)] = Columns()
     bar_size: Duration | None = None
     symbol: str | None = None

@@ -1,5 +1,6 @@
 """What was understood of a source, in words."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
@@ -15,6 +16,7 @@ from wfcv_assets.market.bars.size import show_size
 __all__ = ["OUTSIDE_HOURS", "Summary"]
 
 OUTSIDE_HOURS = "outside the session's hours"
+_FOOTER = re.compile(r"downloaded from|total|^```", re.IGNORECASE)
 _LONG_HOLE = 3  # sessions; holidays take up to two
 
 
@@ -69,6 +71,7 @@ class Summary:
         """What may be wrong, though the bars could be read."""
         long_holes = [_show_hole(hole) for hole in self.holes if hole.sessions >= _LONG_HOLE]
         outside, unpriced = self.set_aside[OUTSIDE_HOURS], self.set_aside["with no prices"]
+        unread = [repr(line) for line in self.skipped_lines if not _FOOTER.search(line)]
         found = [
             (long_holes, f"The data has long holes: {listing(long_holes, 3)}."),
             (
@@ -81,6 +84,7 @@ class Summary:
                 f"{outside:,} bars lie {OUTSIDE_HOURS} and were set aside. "
                 "Check `timezone` and `session`.",
             ),
+            (unread, f"Lines that hold no bar were skipped: {listing(unread, 3)}."),
             (unpriced, f"{unpriced:,} rows have no prices and were set aside."),
             (
                 self.impossible,

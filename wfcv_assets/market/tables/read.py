@@ -137,7 +137,9 @@ def _unpack(file: IO[bytes], codec: str, source: str) -> bytes:
 def _dbn_as_csv(data: bytes, source: str) -> bytes:
     """Databento's own transcoder joins the symbols in the file's metadata to its records."""
     text = io.BytesIO()
-    transcoder = dbn.Transcoder(text, dbn.Encoding.CSV, dbn.Compression.NONE, map_symbols=True)
+    transcoder = dbn.Transcoder(
+        text, dbn.Encoding("csv"), dbn.Compression("none"), map_symbols=True
+    )
     transcoder.write(data)
     transcoder.flush()
     if transcoder.buffer():

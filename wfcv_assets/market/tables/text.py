@@ -122,7 +122,7 @@ def _find_layout(lines: list[str], source: str) -> _Layout:
 def _is_damaged_data(row: Row) -> bool:
     """Whether a row above the first good one must be reported, not taken for a heading."""
     values = _count_values(row)
-    return values >= 2 and values >= len(row) - 1
+    return values >= max(2, len(row) - 1) and not any(map(_HEADING.search, row))
 
 
 def _find_names(above: list[Row], width: int, source: str) -> Row | None:
@@ -155,14 +155,14 @@ def _find_names(above: list[Row], width: int, source: str) -> Row | None:
 
 def _without_notes(cells: pa.Table, layout: _Layout) -> tuple[pa.Table, list[str]]:
     """Drop full-width rows that are not data: bare separators, totals, a repeated header."""
-    stamped = pc.match_substring_regex(cells.column(layout.key), r"\d")
+    stamped = pc.match_substring_regex(cells.column(layout.key), r"^\W*(\pL+\W+){0,2}\d")
     if pc.all(stamped).as_py():
         return cells, []
     keep, notes = stamped.to_numpy().copy(), []
     unstamped = cells.filter(pc.invert(stamped)).to_pylist()
     for at, record in zip((~keep).nonzero()[0], unstamped, strict=True):
         row = [cell.strip() for cell in record.values()]
-        if _holds_data(row):
+        if row != layout.names and _count_values(row) and not any(map(_TOTAL.match, row)):
             keep[at] = True  # reading its stamp will name it
         elif row != layout.names:
             notes.append(layout.delimiter.join(row))

@@ -1,0 +1,135 @@
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.market.bars import read as read_module
+from wfcv_assets.market.bars.files import find_files
+from wfcv_assets.market.tables import read as tables_module
+from wfcv_assets_tests.market.bars.examples import assert_same_bars, bars, read, saved, sessions_of
+
+BARS = bars()
+
+
+def test_files_are_found_without_the_strays(tmp_path):
+    wanted = ["raw/2023/a.csv", "raw/b [1].txt"]
+    strays = ["README.txt", "metadata.json", ".a.csv", "a.csv.part", ".git/a.csv", "out/a.csv"]
+    for name in wanted + [f"raw/{name}" for name in strays]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    for pattern in ("raw", "raw/**/*", str(tmp_path / "r*")):
+        found = find_files(pattern, tmp_path, exclude=tmp_path / "raw/out")
+        assert found == [tmp_path / name for name in wanted]
+    assert find_files(wanted[1], tmp_path) == [tmp_path / wanted[1]]
+    with pytest.raises(WfcvError, match="matches no file"):
+        find_files("raw/*.parquet", tmp_path)
+
+
+def test_files_with_no_bars_are_named_and_skipped(tmp_path):
+    saved(BARS, tmp_path / "a.csv")
+    (tmp_path / "notes.txt").write_text("Bought on 2024-01-05, for 20 dollars.\n")
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "rolls.csv").write_text("date,gap\n2024-03-11,250\n")
+    reading = read(tmp_path)
+    assert_same_bars(reading, BARS)
+    assert reading.summary.facts()["Stray files"] == "3"
+    assert "rolls.csv" in reading.summary.warnings()[-1]
+
+
+def test_the_same_bar_twice_is_one_bar(tmp_path):
+    reading = read(saved(pd.concat([BARS, BARS[5:6]]), tmp_path / "a.csv"))
+    assert_same_bars(reading, BARS)
+    assert reading.summary.duplicates == 1
+
+
+def test_two_different_bars_in_one_file_are_an_error(tmp_path):
+    path = saved(pd.concat([BARS, BARS[5:6] + 1]), tmp_path / "a.csv")
+    with pytest.raises(WfcvError, match=r"a\.csv has two different bars for 2024-01-15 04:00"):
+        read(path)
+
+
+def test_the_file_that_ends_later_wins(tmp_path):
+    saved(BARS[50:], tmp_path / "a.csv")
+    saved(pd.concat([BARS[:69], BARS[69:70] + 1]), tmp_path / "b.csv")
+    reading = read(tmp_path)
+    assert_same_bars(reading, BARS)
+    assert (reading.summary.duplicates, reading.summary.revised) == (19, 1)
+
+
+def test_files_that_disagree_throughout_are_an_error(tmp_path):
+    saved(BARS[:70], tmp_path / "a.csv")
+    saved(BARS[50:] * 2, tmp_path / "b.csv")
+    with pytest.raises(WfcvError, match=r"a\.csv and .*b\.csv disagree on 20 of the 20"):
+        read(tmp_path)
+
+
+def test_a_bar_that_was_still_forming_is_set_aside(tmp_path):
+    path = saved(BARS, tmp_path / "a.csv")
+    os.utime(path, (BARS.index[-1].timestamp() + 600,) * 2)
+    reading = read(path)
+    assert_same_bars(reading, BARS[:-1])
+    assert reading.summary.forming == 1
+    os.utime(path, (0, 0))
+    assert_same_bars(read(path), BARS)
+
+
+@pytest.mark.parametrize("sizes", [("5min", "1h"), ("1h", "5min")])
+@pytest.mark.parametrize("one_file", [True, False])
+def test_mixed_bar_sizes_are_an_error(tmp_path, sizes, one_file):
+    frames = [bars(2, sizes[0]), bars(1, sizes[1], "2024-01-28")]
+    for number, frame in enumerate([pd.concat(frames)] if one_file else frames):
+        saved(frame, tmp_path / f"{number}.csv")
+    with pytest.raises(WfcvError, match="cannot be mixed"):
+        read(tmp_path)
+
+
+def test_daily_bars_among_hourly_ones_are_an_error(tmp_path):
+    saved(BARS, tmp_path / "a.csv")
+    saved(BARS.groupby(sessions_of(BARS).rename("date")).last()[:3], tmp_path / "b.csv")
+    with pytest.raises(WfcvError, match="cannot be mixed"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("share", [0.7, 0.15])
+def test_bars_with_no_trade_may_be_left_out(tmp_path, share):
+    frame = bars(1, "1min").sample(frac=share, random_state=0).sort_index()
+    reading = read(saved(frame, tmp_path / "a.csv"))
+    assert_same_bars(reading, frame)
+    assert reading.bar_size == pd.Timedelta(minutes=1)
+
+
+@pytest.mark.parametrize(("grain", "mean"), [("ms", 20), ("s", 40), ("min", 20), ("min", 400)])
+def test_tick_and_volume_bars_are_refused_by_name(tmp_path, grain, mean):
+    frame = bars(1, "15min").assign(volume=1000)
+    seconds = np.random.default_rng(0).exponential(mean, len(frame)).cumsum()
+    times = (frame.index[0] + pd.to_timedelta(seconds, "s")).floor(grain).rename("time")
+    with pytest.raises(WfcvError, match=r"ick bars(,| and) volume bars"):
+        read(saved(frame.set_axis(times), tmp_path / "a.csv"))
+
+
+def test_holes_and_spikes_are_reported(tmp_path):
+    frame = pd.concat([bars(1), bars(4)["2024-02-04":]])
+    frame = frame - np.outer(frame.index >= "2024-02-04", [1, 1, 1, 1, 0]) * (
+        frame["open"].iloc[115] - frame["close"].iloc[114]
+    )
+    frame.loc["2024-01-17 12:00Z", ["high", "close"]] *= 1.2
+    holes, spikes = read(saved(frame, tmp_path / "a.csv")).summary.warnings()
+    assert "10 sessions between 2024-01-19 21:00 UTC and 2024-02-04 23:00 UTC" in holes
+    assert "Price spikes at 2024-01-17 12:00 UTC may" in spikes
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "name"),
+    [
+        (read_module, "MAX_BYTES", "a.csv"),
+        (read_module, "MAX_ROWS", "a.csv"),
+        (tables_module, "MAX_ROWS", "a.parquet"),
+        (tables_module, "MAX_UNPACKED_BYTES", "a.csv.gz"),
+    ],
+)
+def test_limits(tmp_path, monkeypatch, module, limit, name):
+    monkeypatch.setattr(module, limit, 100)
+    with pytest.raises(WfcvError, match="over the limit"):
+        read(saved(BARS, tmp_path / name))

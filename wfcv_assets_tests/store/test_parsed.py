@@ -1,0 +1,65 @@
+import pandas as pd
+import pytest
+
+from wfcv_assets.market.bars.files import find_files
+from wfcv_assets.market.bars.parse import parse_file
+from wfcv_assets.market.bars.read import read_bars
+from wfcv_assets.market.bars.settings import BarSettings
+from wfcv_assets.store import parsed
+from wfcv_assets_tests.market.bars.examples import bars, saved
+
+BARS = bars()
+
+
+@pytest.fixture
+def parsed_names(tmp_path, monkeypatch):
+    """Read through the cache, check the result against a plain read, and say what was parsed."""
+    saved(BARS[:40], tmp_path / "raw/NQH24.csv")
+    saved(BARS[40:80], tmp_path / "raw/NQM24.zip")
+    (tmp_path / "raw/notes.txt").write_text("No bars here.")
+
+    def read(**values):
+        names, paths, settings = [], find_files("raw", tmp_path), BarSettings(**values)
+
+        def spy(path, settings):
+            names.append(path.stem)
+            return parse_file(path, settings)
+
+        monkeypatch.setattr(parsed, "parse_file", spy)
+        cached = parsed.read_bars_cached(paths, settings, tmp_path / "cache")
+        plain = read_bars(paths, settings)
+        pd.testing.assert_frame_equal(cached.bars, plain.bars, check_exact=True)
+        assert cached.summary.facts() == plain.summary.facts()
+        return names
+
+    assert read() == ["NQH24", "NQM24", "notes"]
+    return read
+
+
+def test_only_new_and_changed_files_are_parsed(tmp_path, parsed_names):
+    assert parsed_names() == []
+    saved(BARS[80:], tmp_path / "raw/NQU24.csv")
+    saved(BARS[:40] + 1, tmp_path / "raw/NQH24.csv")
+    assert parsed_names() == ["NQH24", "NQU24"]
+
+
+def test_only_settings_that_affect_parsing_parse_again(parsed_names):
+    assert parsed_names(returns="points") == []
+    assert len(parsed_names(timezone="UTC")) == 3
+
+
+def test_damaged_and_deleted_entries_are_rebuilt(tmp_path, parsed_names):
+    flipped, emptied, deleted = (tmp_path / "cache").iterdir()
+    data = bytearray(flipped.read_bytes())
+    data[len(data) // 2] ^= 1
+    flipped.write_bytes(data)
+    emptied.write_bytes(b"")
+    deleted.unlink()
+    assert len(parsed_names()) == 3
+    assert parsed_names() == []
+
+
+def test_entries_of_vanished_files_are_removed(tmp_path, parsed_names):
+    (tmp_path / "raw/NQM24.zip").unlink()
+    assert parsed_names() == []
+    assert len(list((tmp_path / "cache").iterdir())) == 2
