@@ -17,6 +17,7 @@ __all__ = ["early_cuts", "late_cuts", "telling_cuts"]
 
 _PER_KIND = 4
 _PLATEAUS = 100
+_FEW_LEVELS = 16
 _SPREAD = 48
 _RECENT_ROWS = 512
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples fall in step with no session or resampling
@@ -73,19 +74,20 @@ def _oddities(column: np.ndarray, first: int) -> Iterator[np.ndarray]:
     starts = changes[changes >= first]
     lengths = np.diff(starts, append=len(column))
     plateaus = lengths > 1
-    present = ~np.isnan(column[starts])
+    levels = column[starts]
+    present = ~np.isnan(levels)
     yield _both_ends(starts[present])  # a column that stays put for long, then moves
     # A gap filled backwards, or a session's high. Chance repeats look the same, so take many.
     yield _both_ends(starts[plateaus & present], _PLATEAUS)
     yield _largest(starts[plateaus], lengths[plateaus])  # longer than chance makes them
     yield _both_ends(starts[~present])  # rows blanked for what follows them
-    levels, level_of, counts = np.unique(column[starts], return_inverse=True, return_counts=True)
-    if len(levels) < len(starts) / 2 or len(levels) <= 3:
+    if len(np.unique(levels[-_RECENT_ROWS:])) <= _FEW_LEVELS:
         # Flags and signs: a shifted one shows only where it differs from the value filled in.
-        time_at_level = np.bincount(level_of, lengths, len(counts))
-        for level in np.argsort(time_at_level, kind="stable")[:2]:
-            yield _both_ends(starts[level_of == level])
-    yield _largest(starts[present], np.abs(column[starts[present]]))[:1]  # a rare spike
+        level_of = np.unique(levels, return_inverse=True)[1]
+        for rare in np.argsort(np.bincount(level_of, lengths), kind="stable")[:2]:
+            yield _both_ends(starts[level_of == rare])
+    if present.any():
+        yield starts[[np.nanargmax(np.abs(levels))]]  # a rare spike
 
 
 def _events(history: History, first: int) -> Iterator[np.ndarray]:

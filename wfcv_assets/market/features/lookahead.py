@@ -171,7 +171,9 @@ class _Search:
 
     def _differences(self, name: str, expected: np.ndarray, got: np.ndarray) -> np.ndarray:
         """The rows that differ by more than rounding."""
-        rows = np.flatnonzero(expected != got)
+        rows = (expected != got).nonzero()[0]
+        if not rows.size:
+            return rows
         with np.errstate(over="ignore"):
             close = np.isclose(got[rows], expected[rows], 2e-6, self._noise[name], equal_nan=True)
         return rows[~close]

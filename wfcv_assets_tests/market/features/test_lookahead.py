@@ -1,4 +1,5 @@
 from functools import cache
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -151,3 +152,11 @@ def test_the_check_costs_a_few_full_calls(tmp_path):
     count = "with open('calls', 'a') as log: print(len(bars), file=log)"
     assert load_expressions(columns, tmp_path, bars, count).verified
     assert pd.read_csv(tmp_path / "calls", header=None)[0].sum() < 8 * len(bars)
+
+
+def test_the_manuals_example_passes(tmp_path):
+    manual = (Path(__file__).parents[3] / "docs" / "features.md").read_text(encoding="utf-8")
+    (tmp_path / "spread.py").write_text(manual.split("```python\n")[1].split("```")[0])
+    entry = {"function": "spread.py:build", "inputs": ["es"]}
+    features = load(entry, tmp_path, make_bars(), es=make_bars(size="1h", seed=1))
+    assert (features.columns, features.verified, features.warnings) == (["ratio_change"], True, [])
