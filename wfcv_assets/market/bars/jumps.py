@@ -93,11 +93,14 @@ def suspected_rolls(jumps: Jumps) -> tuple[np.ndarray, bool]:
     near = [(months % cycle.every == cycle.remainder) & cycle.days(days) for cycle in _CYCLES]
     for cycle, inside in zip(_CYCLES, near, strict=True):
         period = months // cycle.every
-        # News seldom strikes between two adjacent bars, so a shorter run of those is enough.
-        adjacent = np.where(jumps.after_pause, 0, jumps.gap)
-        if _recur(adjacent, inside, period, cycle.run - 1) or _recur(
-            jumps.gap, inside, period, cycle.run
-        ):
+        # A vendor rolls either at opens or within sessions. News seldom strikes between two
+        # adjacent bars, so a shorter run of those is enough.
+        patterns = (
+            (np.where(jumps.after_pause, 0, jumps.gap), cycle.run - 1),
+            (np.where(jumps.after_pause, jumps.gap, 0), cycle.run),
+            (jumps.gap, cycle.run),
+        )
+        if any(_recur(gap, inside, period, run) for gap, run in patterns):
             return _without_news(jumps, inside, period), True
     return _without_news(jumps, near[0], months // _CYCLES[0].every), False
 
@@ -122,10 +125,12 @@ def _recur(gap: np.ndarray, inside: np.ndarray, period: np.ndarray, run: int) ->
 
 
 def _without_news(jumps: Jumps, inside: np.ndarray, period: np.ndarray) -> np.ndarray:
-    """After two rolls between adjacent bars, a jump over a pause is the market's own."""
+    """After two rolls of one kind, over a pause or not, a jump of the other is the market's."""
     largest = _largest_of_each(jumps.gap, inside, period)
-    adjacent = [each for each, at in largest.items() if not jumps.after_pause[at]]
-    news = jumps.after_pause & np.isin(period - 1, adjacent) & np.isin(period - 2, adjacent)
+    news = np.zeros(len(period), dtype=bool)
+    for kind in (jumps.after_pause, ~jumps.after_pause):
+        rolled = [each for each, at in largest.items() if kind[at]]
+        news |= ~kind & np.isin(period - 1, rolled) & np.isin(period - 2, rolled)
     return jumps.row[inside & ~news]
 
 
