@@ -1,5 +1,6 @@
 """The `wfcv` command group, and how its errors reach the user."""
 
+import gc
 import os
 import sys
 
@@ -31,6 +32,8 @@ def wfcv() -> None:
 
 
 def main() -> None:
+    # Importing the stack makes millions of lasting objects, which the collector would keep scanning.
+    gc.set_threshold(200_000)
     try:
         status = wfcv.main(standalone_mode=False) or 0
     except click.ClickException as error:

@@ -44,7 +44,7 @@ def ui(port: int) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     workspace = files(__package__) / "templates" / "workspace.yaml"
-    options = ["-w", str(workspace), "--host", _HOST, "--port", str(port), "--log-level", "warning"]
+    options = ["-w", str(workspace), "--host", _HOST, "--port", str(port), "--log-level", "error"]
     server = subprocess.Popen(
         [sys.executable, "-m", "dagster", "dev", *options, "--code-server-log-level", "warning"],
         cwd=project.root,

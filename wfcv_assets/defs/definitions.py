@@ -50,6 +50,8 @@ def build_definitions(project: Project, run: Run | None = None) -> dg.Definition
             "run": run or ProjectResource(root=str(project.root)),
             "duckdb": DuckDBResource(database=":memory:"),
         },
+        # Every event still reaches the instance, where the UI shows it.
+        loggers={"console": dg.colored_console_logger.configured({"log_level": "CRITICAL"})},
         # Folds run in parallel inside a step; a process per step would only add start-up time.
         executor=dg.in_process_executor,
     )

@@ -18,10 +18,12 @@ __all__ = ["active_runs", "dagster_home", "open_instance"]
 _SETTINGS = """\
 telemetry:
   enabled: false
-# Runs start at once and wait for the project's lock, so a queue would only add delay.
-run_coordinator:
-  module: dagster.core.run_coordinator
-  class: DefaultRunCoordinator
+nux:
+  enabled: false
+# One run holds the project's lock while the next starts up.
+run_queue:
+  max_concurrent_runs: 2
+  dequeue_interval_seconds: 1
 event_log_storage:
   module: wfcv_assets.defs.event_log
   class: EventLog

@@ -13,9 +13,6 @@ from wfcv_assets.store.plan import Plan
 
 __all__ = ["Runner", "run_experiments"]
 
-# Dagster's own log goes to the instance, where the UI shows it.
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-
 
 def run_experiments(run: Run, names: list[str]) -> dict[str, str]:
     """Run each stage that is due, once. Return why each experiment that failed did so."""
@@ -49,8 +46,7 @@ class Runner:
         """An asset's failure is left in `Run.failures`; any other is raised."""
         known = len(self._run.failures)
         result = self._definitions.resolve_job_def(needed.job).execute_in_process(
-            _QUIET,
-            self._instance,
+            instance=self._instance,
             raise_on_error=False,
             asset_selection=needed.asset_keys,
             tags=needed.tags | {PROCESS_TAG: this_process()},

@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from wfcv_assets import WfcvError, calibrate_prediction_threshold
+from wfcv_assets.cv.candidates import ModelSettings
+from wfcv_assets.cv.drift import feature_drift, feature_profile
+from wfcv_assets.cv.fit import fit_booster, score_summary
+from wfcv_assets.cv.parameters import resolve_parameters
+from wfcv_assets.cv.task import Task
+from wfcv_assets.cv.training import fit_inputs
+
+
+def given(count=3_000, target="tail", first=0, **model):
+    rng = np.random.default_rng(0)
+    times = pd.date_range("2024-01-01", periods=count, freq="1min", tz="UTC", unit="us")
+    matrix = rng.normal(size=(count, 4)).astype(np.float32)
+    rows = pd.DataFrame({"outcome": matrix[:, 0] + rng.normal(size=count)}, times).iloc[first:]
+    task, settings = Task(side="long", target=target), ModelSettings.parse(model)
+    [one] = fit_inputs(rows, 2.3, lambda wanted: matrix[times.searchsorted(wanted)], task, settings)
+    return one
+
+
+@pytest.mark.parametrize("target", ["tail", "return"])
+def test_each_candidate_equals_lightgbms_own_prediction_to_the_bit(target):
+    data = given(target=target, rounds=[1, 30, 61])
+    fit = fit_booster(data)
+    plain = np.array([fit.booster().predict(data.features, num_iteration=n) for n in fit.rounds])
+    np.testing.assert_array_equal(fit.predict(data.features), plain)
+    np.testing.assert_array_equal(fit.scores, np.sort(plain))
+
+
+def test_a_fit_that_stops_growing_records_its_trees():
+    data = given(rounds=[2, 100], lightgbm={"learning_rate": 0.5, "min_gain_to_split": 30})
+    fit = fit_booster(data)
+    assert 2 < fit.trees < 100
+    np.testing.assert_array_equal(fit.scores[1], np.sort(fit.booster().predict(data.features)))
+
+
+def test_a_constant_model_has_no_threshold():
+    fit = fit_booster(given(count=100, rounds=[5]))
+    assert fit.trees == 1
+    assert np.isnan(calibrate_prediction_threshold(fit.scores[0], "long"))
+
+
+def test_a_nearly_constant_model_does_not_signal_on_every_bar():
+    scores = np.array([0.1] * 98 + [0.5] * 2)
+    assert (scores >= calibrate_prediction_threshold(scores, "long")).sum() == 2
+
+
+@pytest.mark.parametrize("percentile", [50, 95, 99.93])
+def test_the_score_summary_keeps_every_allowed_percentile(percentile):
+    scores = np.random.default_rng(1).normal(size=54_321)
+    found = calibrate_prediction_threshold(score_summary(scores), "long", percentile)
+    assert found == pytest.approx(np.percentile(scores, percentile), abs=1e-12)
+
+
+def test_a_short_threshold_needs_the_target():
+    with pytest.raises(WfcvError, match="needs target"):
+        calibrate_prediction_threshold(np.arange(101), "short", 5)
+    assert calibrate_prediction_threshold(np.arange(101), "short", 5, "tail") == 95
+    assert calibrate_prediction_threshold(np.arange(101), "short", 5, "return") == 5
+
+
+def test_thinning_keeps_the_tail_and_reweights_the_rest():
+    whole, thinned = given(60_000, thin=1), given(60_000, thin=10)
+    assert thinned.targets.sum() == whole.targets.sum()
+    assert set(thinned.weights[thinned.targets == 0]) == {10}
+    assert thinned.weights.sum() == pytest.approx(60_000, rel=0.03)
+    # The threshold's sample looks like all rows, not like those that were kept.
+    assert abs(thinned.calibration[:, 0].mean()) < 0.03 < thinned.features[:, 0].mean()
+
+
+def test_a_rows_fate_does_not_depend_on_other_rows():
+    whole, later = given(thin=5).features, given(thin=5, first=777).features
+    np.testing.assert_array_equal(later, whole[-len(later) :])
+
+
+@pytest.mark.parametrize(
+    ("count", "target", "thinned"),
+    [(99_999, "tail", False), (150_000, "return", False), (150_000, "tail", True)],
+)
+def test_auto_thins_only_large_classifications(count, target, thinned):
+    data = given(count, target)
+    assert (data.thin > 1, "max_bin" in data.parameters) == (thinned, thinned)
+
+
+def test_an_alias_replaces_the_default_that_it_names():
+    assert resolve_parameters("binary", {"eta": 0.3})["learning_rate"] == 0.3
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"learnig_rate": 0.1}, "Did you mean 'learning_rate'"),
+        ({"n_estimators": 10}, "set `rounds`"),
+        ({"early_stopping_rounds": 10}, "nested selection"),
+        ({"boosting": "dart"}, "must be 'gbdt'"),
+        ({"objective": "regression"}, "does not suit"),
+        ({"num_leaves": 1}, "num_leaves"),
+    ],
+)
+def test_bad_lightgbm_settings_are_named(settings, message):
+    with pytest.raises(WfcvError, match=message):
+        fit_booster(given(rounds=[1], lightgbm=settings))
+
+
+def test_drift_shows_a_shift_and_new_gaps():
+    train, scored = np.random.default_rng(0).normal(size=(2, 5_000, 3)).astype(np.float32)
+    scored[:, 1] += 1
+    scored[::2, 2] = np.nan
+    same, shifted, gappy = feature_drift(feature_profile(train), scored)
+    assert same < 0.02
+    assert min(shifted, gappy) > 0.5

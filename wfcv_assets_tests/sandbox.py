@@ -1,0 +1,129 @@
+"""A small project on hourly synthetic bars, driven as a user would drive it."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import chdir
+
+import pandas as pd
+import tomlkit
+from click.testing import CliRunner
+
+from wfcv_assets import load_table, synthetic_bars
+from wfcv_assets.cli.main import wfcv
+from wfcv_assets.defs.instance import open_instance
+from wfcv_assets.project import Project
+from wfcv_assets.store.plan import Plan
+
+# 2023-01-08 to 2023-06-23. With these settings, validation windows open on 02-19, 03-05, ...
+HISTORY = synthetic_bars(24, "1h", edge=0.3)
+QUICK = {
+    "horizon": "6 bars",
+    "train_weeks": 6,
+    "val_weeks": 2,
+    "rounds": [3, 8, 20],
+    "lightgbm": {"learning_rate": 0.2, "min_child_weight": 1},
+}
+TABLES = ("bars", "features", "returns", "folds", "oos", "signals", "candidates")
+
+
+def until(text):
+    return HISTORY[HISTORY.index < pd.Timestamp(text, tz="America/Chicago")]
+
+
+def wait_for(condition, seconds=150):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.2)
+    return found
+
+
+class Sandbox:
+    def __init__(self, root, bars=None, sides=("long",), **settings):
+        self.root = root
+        self.raw = root / "data" / "raw"
+        self.home = root / "data" / "wfcv"
+        self.config = {
+            "datasets": {"fut": {"bars": "data/raw"}},
+            "experiments": {s: {"dataset": "fut", "side": s, **QUICK, **settings} for s in sides},
+        }
+        self.raw.mkdir(parents=True, exist_ok=True)
+        self.write_bars(until("2023-04-05") if bars is None else bars)
+        self.save()
+
+    def save(self):
+        (self.root / "wfcv.toml").write_text(tomlkit.dumps(self.config), encoding="utf-8")
+
+    def set(self, **settings):
+        for experiment in self.config["experiments"].values():
+            experiment.update(settings)
+        self.save()
+
+    def set_dataset(self, **settings):
+        self.config["datasets"]["fut"].update(settings)
+        self.save()
+
+    def write_bars(self, bars, name="bars.parquet"):
+        bars.to_parquet(self.raw / name)
+
+    def invoke(self, *arguments):
+        with chdir(self.root):
+            return CliRunner().invoke(
+                wfcv, arguments, standalone_mode=False, catch_exceptions=False
+            )
+
+    def run(self, *names, ok=True):
+        summary = json.loads(self.invoke("run", "--json", *names).stdout)
+        assert summary["ok"] == ok, summary
+        return summary
+
+    def error(self, name="long"):
+        return self.run(ok=False)["experiments"][name]["error"]
+
+    def status(self, name="long"):
+        return json.loads(self.invoke("status", "--json").stdout)["experiments"][name]
+
+    def start(self, *arguments, before=""):
+        """The command in a process of its own, after running the code in `before`."""
+        code = f"{before}\nfrom wfcv_assets.cli.main import main\nmain()"
+        return subprocess.Popen(
+            [sys.executable, "-c", code, *arguments],
+            cwd=self.root,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def table(self, table, name="long"):
+        return load_table(name, table, self.root)
+
+    def plan(self, name="long"):
+        return Plan(Project.load(self.root), name)
+
+    def instance(self):
+        return open_instance(Project.load(self.root))
+
+    def fits(self):
+        return {path.name for path in self.home.glob("fits/[!.]*")}
+
+    def copy(self, root, results=True):
+        ignore = None if results else shutil.ignore_patterns("wfcv")
+        shutil.copytree(self.root, root, ignore=ignore)
+        other = object.__new__(Sandbox)
+        other.root, other.raw, other.home = root, root / "data" / "raw", root / "data" / "wfcv"
+        other.config = json.loads(json.dumps(self.config))
+        return other
+
+    def assert_equals(self, other):
+        for name in self.config["experiments"]:
+            for table in TABLES:
+                ours, theirs = self.table(table, name), other.table(table, name)
+                pd.testing.assert_frame_equal(ours, theirs, check_exact=True, obj=table)
+
+    def assert_equals_a_fresh_run(self):
+        fresh = self.copy(self.root.with_name(f"fresh-{time.monotonic_ns()}"), results=False)
+        fresh.run()
+        self.assert_equals(fresh)
