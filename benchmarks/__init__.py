@@ -1,0 +1,1 @@
+"""How fast wfcv is. Run `python -m benchmarks.NAME --help`: rivals, quality, updates, scale."""

@@ -1,0 +1,1 @@
+"""What the benchmarks share: options, bars, scratch projects, measurement and tables."""
