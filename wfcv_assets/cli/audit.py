@@ -25,11 +25,11 @@ def audit(experiment: str) -> int:
         mark = click.style("PASS", fg="green") if passed else click.style("FAIL", fg="red")
         click.echo(f"{mark}  {item:<{width}}  {message}")
     for message in unverified:
-        click.echo(f"{click.style('OPEN', fg='yellow')}  {'feature file':<{width}}  {message}")
+        click.echo(f"{click.style('OPEN', fg='yellow')}  {'features':<{width}}  {message}")
     failed = [item for item, finding in findings.items() if not finding.passed]
     if failed:
         click.echo(f"\nThe audit of {experiment} failed: {', '.join(failed)}. Do not backtest it.")
     else:
-        limit = ", but its feature files are not verified" if unverified else ""
+        limit = ", but some features are not verified" if unverified else ""
         click.echo(f"\nThe audit of {experiment} found no look-ahead{limit}.")
     return 1 if failed else 0

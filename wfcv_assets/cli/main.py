@@ -32,7 +32,7 @@ def wfcv() -> None:
 
 
 def main() -> None:
-    # Importing the stack makes millions of lasting objects, which the collector would keep scanning.
+    # Imports make millions of lasting objects, which the collector would keep scanning.
     gc.set_threshold(200_000)
     try:
         status = wfcv.main(standalone_mode=False) or 0

@@ -69,9 +69,7 @@ def _result(shared: "Run", name: str, error: str | None) -> dict[str, Any]:
         "null_return_share": plan.returns.manifest["null_share"],
         "verdict": report["text"],
         "headline": report["headline"],
-        "notes": plan.dataset.notes
-        + plan.dataset.features.manifest["changes"]
-        + published["notes"],
+        "notes": plan.notes + plan.dataset.features.manifest["changes"],
         "report": str(plan.report.folder / "report.html"),
     }
 

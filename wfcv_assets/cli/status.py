@@ -54,4 +54,5 @@ def _describe(name: str, found: dict[str, Any]) -> str:
         ]
     lines += [f"waiting        {text}" for text in found["waiting"]]
     lines += [f"error          {text}" for text in found["errors"]]
+    lines += [f"note           {text}" for text in found["notes"]]
     return "\n  ".join(lines)

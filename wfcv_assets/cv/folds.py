@@ -157,7 +157,7 @@ def as_folds(
                 f"The validation windows of folds {checked[-1].fold_id} and {fold_id} overlap."
             )
         if not isinstance(window, Fold):
-            inner = _inner_window(window, windows, session, gap)
+            inner = _inner_window(window, windows, session)
             window = Fold(**vars(window), fold_id=fold_id, inner=inner)
         checked.append(window)
     return checked
@@ -201,12 +201,13 @@ def _read_window(fold: Mapping[str, Any], session: Session, gap: str | None) -> 
             f"Fold {fold['fold_id']}: its windows overlap or run backwards. "
             "The order must be train_start, train_end, val_start, val_end."
         )
-    return _window(train_start, train_end, val_start, val_end, gap)
+    window = _window(train_start, train_end, val_start, val_end, gap)
+    # The stored `folds` table says where its gap put the purge.
+    stored = pd.Timestamp(fold.get("purge_at", val_start)).tz_convert(session.timezone)
+    return replace(window, purge_at=min(window.purge_at, stored))
 
 
-def _inner_window(
-    window: Window, windows: list[Window], session: Session, gap: str | None
-) -> Window:
+def _inner_window(window: Window, windows: list[Window], session: Session) -> Window:
     """The fold just before `window`, or else the same window one validation period earlier."""
     tick = pd.Timedelta(microseconds=1)
     train_first, train_last, val_first, val_last = session.weeks(
@@ -224,4 +225,6 @@ def _inner_window(
         np.array([train_first - shift * (not expanding), val_first - shift])
     )
     train_end = session.week_closes(np.array([train_last - shift]))[0]
-    return _window(starts[0], train_end, starts[1], previous_close, gap)
+    gap = max(window.train_end - window.purge_at, pd.Timedelta(0))
+    purge_at = train_end - gap if gap else starts[1]
+    return Window(starts[0], train_end, starts[1], previous_close, purge_at)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,7 @@ def compute_fold_labels(
     session: Session = CME_GLOBEX,
 ) -> FoldLabels:
     """Label one fold's training and validation rows by its purged training rows' percentile."""
-    outcomes = as_outcomes(returns, horizon)
+    outcomes = as_outcomes(returns, horizon, session)
     task = {
         "side": side,
         "label_percentile": label_percentile,
@@ -95,14 +96,16 @@ def compute_fold_labels(
     return label_window(outcomes, as_folds([fold], session)[0], Task.parse(task))
 
 
-def as_outcomes(returns: pd.DataFrame | pd.Series, horizon: str | None) -> pd.DataFrame:
+def as_outcomes(
+    returns: pd.DataFrame | pd.Series, horizon: str | None, session: Session
+) -> pd.DataFrame:
     """A caller's returns, with the `outcome` and `label_end` that the method needs."""
     frame = returns.to_frame("forward_return") if isinstance(returns, pd.Series) else returns
     table = indexed_by_time(frame, "returns")
     if "forward_return" not in table:
         raise WfcvError("The returns need a `forward_return` column, as forward_returns gives.")
     if "label_end" not in table:
-        table = table.assign(label_end=_label_ends(table.index, horizon))
+        table = table.assign(label_end=_label_ends(table["forward_return"], horizon, session))
     elif horizon is not None:
         raise WfcvError("These returns already say when their labels end: leave out `horizon`.")
     if not isinstance(table["label_end"].dtype, pd.DatetimeTZDtype):
@@ -120,15 +123,23 @@ def kind_of_outcome(outcomes: pd.DataFrame) -> Outcome:
     return "barrier" if "barrier" in outcomes else "return"
 
 
-def _label_ends(times: pd.DatetimeIndex, horizon: str | None) -> pd.Series:
+def _label_ends(returns: pd.Series, horizon: str | None, session: Session) -> pd.Series:
     if horizon is None:
         raise WfcvError(
             "These returns do not say when their labels end, so they cannot be purged. "
             'Pass horizon="15min" or horizon="15 bars", or make them with forward_returns.'
         )
-    length = Horizon.read(horizon)
-    # If rows were dropped, counting those that are left ends a label late, which is safe.
-    return times.to_series().shift(-length) if isinstance(length, int) else times + length
+    length, times = Horizon.read(horizon), returns.index.to_series()
+    if isinstance(length, int):
+        # If rows were dropped, counting those that are left ends a label late, which is safe.
+        return times.shift(-length)
+    ends = times + length
+    if session.locate(pd.DatetimeIndex(ends[returns.notna()])).is_open.all():
+        return ends
+    # No clock return ends while the market is closed. These were made by counting rows, as
+    # `pct_change(n).shift(-n)` does, and so reach across the weekend.
+    counted = times.shift(-ceil(length / times.diff().mode()[0]))
+    return counted.mask(counted < ends, ends)
 
 
 def _threshold(training_outcomes: pd.Series, task: Task) -> float:

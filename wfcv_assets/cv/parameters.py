@@ -5,7 +5,7 @@ from typing import Any
 
 from wfcv_assets.errors import WfcvError, suggestion
 
-__all__ = ["DEFAULTS", "resolve_parameters"]
+__all__ = ["DEFAULTS", "positional", "resolve_parameters"]
 
 DEFAULTS = {
     "learning_rate": 0.01,
@@ -26,6 +26,10 @@ _OBJECTIVES = {
     "binary": ("binary",),
     "regression": ("regression", "regression_l1", "huber", "fair"),
 }
+_POSITIONAL = (
+    *("monotone_constraints", "interaction_constraints", "feature_contri", "max_bin_by_feature"),
+    *("categorical_feature", "cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"),
+)
 _ONE_FIT_SERVES_ALL = "every candidate must be the first trees of one plain boosted fit"
 _REFUSED = {
     "num_iterations": "set `rounds` instead",
@@ -36,6 +40,8 @@ _REFUSED = {
     "sigmoid": "predictions are plain probabilities",
     "reg_sqrt": "predictions are plain returns",
     "use_quantized_grad": "it crashes LightGBM when rows have weights",
+    "forcedsplits_filename": "a change to the file would go unnoticed",
+    "forcedbins_filename": "a change to the file would go unnoticed",
     "force_col_wise": "fits are row-wise so that they repeat exactly",
 }
 
@@ -56,6 +62,11 @@ def resolve_parameters(objective: str, *layers: dict[str, Any]) -> dict[str, Any
             f"lightgbm: objective {parameters['objective']!r} does not suit `target`. {hint}"
         )
     return parameters | _FIXED
+
+
+def positional(names: list[str]) -> list[str]:
+    """Those of the settings that refer to features by their position."""
+    return [name for name in names if _main_name(name) in _POSITIONAL]
 
 
 def _main_name(name: str) -> str:

@@ -19,6 +19,7 @@ from wfcv_assets.cv.labels import (
     training_rows,
 )
 from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status, require_a_model
+from wfcv_assets.cv.parameters import positional
 from wfcv_assets.cv.selection import select_candidate
 from wfcv_assets.cv.signals import score_fold
 from wfcv_assets.cv.task import Side, Target, Task
@@ -81,7 +82,8 @@ def run_cv_pipeline(
     model, checked = ModelSettings.parse(options), as_folds(folds, session, gap)
     table = indexed_by_time(features, "features")
     times, matrix = table.index, feature_matrix(table)
-    outcomes = as_outcomes(returns, horizon)
+    _refuse_reordering(table, model)
+    outcomes = as_outcomes(returns, horizon, session)
     outcomes = outcomes[outcomes.index.isin(times)]
     if outcomes.empty:
         raise WfcvError("The features and the returns have no time in common.")
@@ -125,6 +127,15 @@ def run_cv_pipeline(
     require_a_model(result.status for result in results)
     oos = assemble_oos_predictions(parts).filter(_OOS_COLUMNS + _OUTCOME_COLUMNS)
     return CvResult(oos, oos["signal"], results)
+
+
+def _refuse_reordering(features: pd.DataFrame, model: ModelSettings) -> None:
+    in_order = list(features.columns) == sorted(features.columns, key=str)
+    if not in_order and (names := positional([*model.lightgbm, *model.grid])):
+        raise WfcvError(
+            f"lightgbm: {names[0]} counts columns, and models take them in order of name. "
+            "Pass features.sort_index(axis=1), and write the setting for that order."
+        )
 
 
 class _Trained(NamedTuple):

@@ -58,14 +58,18 @@ class WalkForwardSplit(BaseCrossValidator):
         if horizon is not None:
             Horizon.read(horizon)
         self.horizon = horizon
-        self._outcomes = None if returns is None else as_outcomes(_as_returns(returns), horizon)
+        self._outcomes = None
+        if returns is not None:
+            self._outcomes = as_outcomes(_as_returns(returns), horizon, session)
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
         """The positions in `X` of each fold's training and validation rows."""
         rows = _positions(X)
         outcomes = self._outcomes
         if outcomes is None:
-            outcomes = as_outcomes(pd.Series(0.0, rows.index), self.horizon)
+            # Which rows have a label shows whether the horizon was really counted in rows.
+            labelled = pd.Series(np.nan if y is None else 0.0, rows.index)
+            outcomes = as_outcomes(labelled, self.horizon, self.session).assign(outcome=0.0)
         # Laid over the returns, the folds stay put when the first rows of X are dropped.
         folds = lay_folds(outcomes.index[0], outcomes.index[-1], self.settings, self.session)
         outcomes = outcomes[["outcome", "label_end"]].join(rows, how="inner")

@@ -18,13 +18,12 @@ from wfcv_assets.store.plan import FOLD_ASSETS
 
 __all__ = ["build_definitions", "defs"]
 
-warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
-
 _INGEST = ("bars", "features", "returns", "folds")
 
 
 def build_definitions(project: Project, run: Run | None = None) -> dg.Definitions:
     """`run` is for a caller who holds the lock and wants to hear of progress and failures."""
+    warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
     inputs, experiments = project.wiring
     assets = [asset for name in inputs for asset in dataset_assets(name, inputs[name])]
     for name, dataset in experiments.items():
@@ -50,8 +49,6 @@ def build_definitions(project: Project, run: Run | None = None) -> dg.Definition
             "run": run or ProjectResource(root=str(project.root)),
             "duckdb": DuckDBResource(database=":memory:"),
         },
-        # Every event still reaches the instance, where the UI shows it.
-        loggers={"console": dg.colored_console_logger.configured({"log_level": "CRITICAL"})},
         # Folds run in parallel inside a step; a process per step would only add start-up time.
         executor=dg.in_process_executor,
     )

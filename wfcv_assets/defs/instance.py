@@ -20,6 +20,9 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+# Quiet on the console. Every event still reaches the UI.
+python_logs:
+  python_log_level: CRITICAL
 # One run holds the project's lock while the next starts up.
 run_queue:
   max_concurrent_runs: 2

@@ -51,9 +51,15 @@ class Runner:
             asset_selection=needed.asset_keys,
             tags=needed.tags | {PROCESS_TAG: this_process()},
         )
-        if not result.success and len(self._run.failures) == known:
-            errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-            raise WfcvError(f"Run {result.run_id} failed. {errors[0] if errors else ''}")
+        if result.success:
+            return
+        errors = [getattr(event.event_specific_data, "error", None) for event in result.all_events]
+        errors = list(filter(None, errors))
+        # Dagster catches Ctrl-C, so that the run ends in good order.
+        if any("Interrupt" in str(error.cls_name) for error in errors):
+            raise KeyboardInterrupt
+        if len(self._run.failures) == known:
+            raise WfcvError(f"Run {result.run_id} failed. {errors[0].message if errors else ''}")
 
     @cached_property
     def _definitions(self) -> dg.Definitions:

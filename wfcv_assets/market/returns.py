@@ -31,6 +31,12 @@ class ReturnSettings(Settings):
     entry_delay: int = Field(0, ge=0, le=100_000, strict=True)
     hours: str | None = None
 
+    @property
+    def columns(self) -> list[str]:
+        """What users see of the returns. With no `outcome`, their own `forward_return` counts."""
+        extra = {"return": [], "scaled": ["outcome"], "barrier": ["outcome", "barrier"]}
+        return ["forward_return", "label_end", *extra[self.outcome]]
+
     @field_validator("horizon")
     @classmethod
     def _check_horizon(cls, text: str) -> str:
@@ -53,7 +59,7 @@ def forward_returns(
     returns: ReturnUnit = "percent",
     **options: Any,
 ) -> pd.DataFrame:
-    """Each bar's `forward_return`, its `label_end`, and the `outcome` that gets labelled.
+    """Each bar's `forward_return` and `label_end`; and `outcome`, if that is labelled instead.
 
     `bars` is a bars table or a series of closes. `options` are the experiment keys `outcome`,
     `barrier`, `volatility_bars`, `entry_delay`, `max_gap` and `hours`.
@@ -64,7 +70,8 @@ def forward_returns(
     [0.25, nan, nan]
     """
     settings = ReturnSettings.parse({"horizon": horizon, **options})
-    return compute_returns(*as_bars(bars, returns), settings, session, returns)
+    table = compute_returns(*as_bars(bars, returns), settings, session, returns)
+    return table if "outcome" in settings.columns else table.drop(columns="outcome")
 
 
 def compute_returns(

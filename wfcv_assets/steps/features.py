@@ -19,6 +19,7 @@ from wfcv_assets.store.snapshot import staging
 __all__ = ["LookAheadError", "store_features"]
 
 MAX_COLUMNS = 2_000
+_IDENTIFYING_ROWS = 500
 
 
 class LookAheadError(WfcvError):
@@ -80,7 +81,7 @@ def store_features(plan: DatasetPlan) -> BlockTable:
                 "columns": columns,
                 "known_until": last.iloc[writer.blocks[-1]["rows"] - 1],
                 "waiting": waiting,
-                "identity": _identity(plan, brought, columns),
+                "identity": _identity(brought, columns),
             }
             | _remarks(plan, brought, columns)
         )
@@ -93,7 +94,8 @@ def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
         return {}
     bars, session = plan.bars.read(), plan.settings.session
     inputs = {other.name: require_bars(other).read() for other in plan.inputs}
-    return {s: load_features(s, plan.project.root, bars, inputs, session) for s in sources}
+    root, scratch = plan.project.root, plan.folder
+    return {s: load_features(s, root, bars, inputs, session, scratch=scratch) for s in sources}
 
 
 def _columns(names: dict[Source, list[str]]) -> list[str]:
@@ -113,15 +115,15 @@ def _columns(names: dict[Source, list[str]]) -> list[str]:
     return sorted(name for columns in names.values() for name in columns)
 
 
-def _identity(plan: DatasetPlan, brought: dict[Source, UserFeatures], columns: list[str]) -> str:
-    """What makes one feature set another trial: its sources, columns and code, not its data."""
-    code = [
-        path.read_bytes().hex()
-        for source, user in brought.items()
+def _identity(brought: dict[Source, UserFeatures], columns: list[str]) -> str:
+    """What makes a feature set another trial. More bars do not, but a file's new values do."""
+    contents = [
+        sorted(path.read_bytes().hex() for path in user.depends_on)
         if isinstance(source, FeatureFunction)
-        for path in sorted(user.depends_on)
+        else frame_digest(user.rows(0, min(_IDENTIFYING_ROWS, user.covered)))
+        for source, user in brought.items()
     ]
-    return fingerprint(sorted(map(str, plan.settings.features)), columns, sorted(code))
+    return fingerprint(columns, contents)
 
 
 def _remarks(
@@ -129,7 +131,7 @@ def _remarks(
 ) -> dict[str, Any]:
     warnings = [warning for user in brought.values() for warning in user.warnings]
     unverified = [
-        f"{source} is not verified: a file cannot be rerun to test it for look-ahead."
+        f"{source} is not verified: it cannot be rerun on a shorter history."
         for source, user in brought.items()
         if not user.verified
     ]

@@ -21,6 +21,7 @@ from wfcv_assets.store.snapshot import staging
 __all__ = ["Neighbourhoods", "require_bars", "store_bars", "store_returns", "store_windows"]
 
 _NOTABLE_NULL_SHARE = 0.1
+_DAILY_NOTE = "A daily bar known at the close has `tradable` false: act at the next open."
 
 
 def store_bars(plan: DatasetPlan) -> BlockTable:
@@ -104,7 +105,10 @@ def store_returns(plan: Plan) -> BlockTable:
             raise WfcvError(
                 f"No bar lies within hours = {settings.hours!r}, {dataset.session.timezone} time."
             )
-        writer.publish({"key": plan.returns_key} | _null_returns(writer, horizon, settings.horizon))
+        found = _null_returns(writer, horizon, settings.horizon)
+        if bars.bar_size >= pd.Timedelta(days=1):
+            found["notes"].append(_DAILY_NOTE)
+        writer.publish({"key": plan.returns_key, "columns": settings.columns} | found)
     return BlockTable(plan.returns.target)
 
 
@@ -127,6 +131,6 @@ def store_windows(plan: Plan) -> list[Fold]:
         windows = {fold.key: vars(fold.outer) for fold in folds}
         stage.publish({"key": plan.windows_key, "folds": windows, "columns": plan.columns})
     for folder in (plan.folder / "folds").glob("*"):
-        if folder.name not in windows:
+        if folder.is_dir() and folder.name not in windows:
             shutil.rmtree(folder)
     return folds

@@ -15,7 +15,7 @@ from wfcv_assets.store import logs, schemas
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.plan import FOLD_ASSETS, FoldPlan, Plan
 from wfcv_assets.store.snapshot import Stage, staging
-from wfcv_assets.store.views import create_views, published_queries, returns_query
+from wfcv_assets.store.views import create_views, published_queries, scan
 
 __all__ = ["check_folds", "publish_oos"]
 
@@ -55,7 +55,7 @@ def _check(
     series: Any,
     con: duckdb.DuckDBPyConnection,
 ) -> dict[str, Finding]:
-    returns = {"returns": returns_query(plan.returns.folder)}
+    returns = {"returns": f"FROM {scan(plan.returns.folder)}"}
     create_views(con, published_queries(series.folder) | returns)
     staged = Staged(con, plan, folds, records)
     return {check.__name__: check(staged) for check in CHECKS}
@@ -111,11 +111,11 @@ def _fold_row(fold: FoldPlan, record: dict[str, Any]) -> dict[str, Any]:
 def _log(plan: Plan, records: dict[str, dict[str, Any]]) -> None:
     logs.set_aside_damaged(plan.project, plan.name, plan.dataset.name)
     logs.log_trial(plan.project, plan.dataset.name, plan.name, plan.trial)
-    # The update that completes a fold still brings that fold's last live signals.
-    was_open = plan.published.manifest.get("open")
+    # The update that opens a fold may still bring the last live signals of the one before.
+    live = {plan.folds[-1].name, max(plan.published.manifest.get("folds", [""]))}
     for fold in plan.folds:
         record = records[fold.name]
-        if record["signals"]["rows"] and (not fold.complete or fold.name == was_open):
+        if record["signals"]["rows"] and fold.name in live:
             signals = read_parquet(fold.folder / "oos.parquet").to_pandas()
             logs.log_issued(plan.project, plan.name, signals, record["boosters"]["model"]["key"])
 
@@ -130,7 +130,6 @@ def _manifest(plan: Plan, records: dict[str, dict[str, Any]]) -> dict[str, Any]:
     return {
         "key": plan.oos_key,
         "folds": {fold.name: fold.keys["signals"] for fold in plan.folds},
-        "open": next((fold.name for fold in plan.folds if not fold.complete), None),
         "fits": sorted({key for record in records.values() for key in record["boosters"]["fits"]}),
         "columns": plan.columns,
         "settings": plan.settings.model_dump(mode="json"),

@@ -59,7 +59,7 @@ def load_evidence(plan: Plan) -> Evidence:
         returns=dataset.settings.returns,
         trials=max(logs.count_trials(plan.project, dataset.name), 1),
         settings={k: str(v) for k, v in published.manifest["settings"].items() if v},
-        notes=[*dataset.notes, *published.manifest["notes"]],
+        notes=plan.notes,
         oos=series.to_pandas(categories=["fold"], split_blocks=True, self_destruct=True),
         folds=table("folds"),
         candidate_scores=table("candidate_scores"),

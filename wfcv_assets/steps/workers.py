@@ -20,7 +20,6 @@ __all__ = ["attempt", "fit_all", "in_threads", "local_workers", "usable_memory"]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CONNECT_SECONDS = 5
 _CGROUP_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
 # A fit's matrix, LightGBM's copies while it bins, and the next input being prepared.
 _MEMORY_PER_MATRIX = 3
@@ -84,22 +83,11 @@ def _backend(compute: ComputeSettings, bytes_each: int) -> Iterator[None]:
             yield
         return
     try:
-        import dask
-        from distributed import Client
+        from wfcv_assets.steps.cluster import cluster_backend
     except ImportError:
         raise WfcvError("compute.dask needs wfcv's `dask` extra: pip install '.[dask]'.") from None
-    try:
-        client = Client(compute.dask, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise WfcvError(
-            f"Cannot reach the Dask scheduler at {compute.dask} ({error}). "
-            "Start it, or remove compute.dask to fit on this machine."
-        ) from None
-    # Inputs travel inside their tasks. Scattered ones would be lost with a worker that dies.
-    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-        try:
-            client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
-        except TimeoutError:
-            raise WfcvError(f"The Dask scheduler at {compute.dask} has no worker.") from None
-        with parallel_config("dask", n_jobs=compute.workers or -1):
-            yield
+    with (
+        cluster_backend(compute.dask) as backend,
+        parallel_config(backend, n_jobs=compute.workers or -1),
+    ):
+        yield

@@ -144,7 +144,9 @@ def _week_digests(frame: pd.DataFrame, session: Session) -> dict[str, str]:
 
 def _arrays(frame: pd.DataFrame) -> list[np.ndarray]:
     """The index and each column as fixed-width values, whose bytes can be hashed."""
-    arrays = [instants_of(frame.index)]
+    names = np.uint64(xxhash.xxh3_64_intdigest(repr(list(frame.columns)).encode()))
+    # Mixed with the names, so that a renamed column makes another table.
+    arrays = [instants_of(frame.index).view(np.uint64) ^ names]
     for _, column in frame.items():
         if isinstance(column.dtype, pd.DatetimeTZDtype):
             arrays.append(instants_of(column))

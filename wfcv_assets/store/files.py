@@ -21,10 +21,13 @@ __all__ = [
     "read_json",
     "read_parquet",
     "replacing",
+    "seal",
     "stat_fingerprint",
     "write_json",
     "write_parquet",
 ]
+
+Seal = list[Any]
 
 
 def fingerprint(*parts: Any) -> str:
@@ -84,9 +87,17 @@ def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
         raise WfcvError(f"{path} was corrupt ({error}). The next run rebuilds it.") from None
 
 
-def intact(folder: Path, sizes: dict[str, int]) -> bool:
-    """Whether each named file is still there, at the size it was written with."""
+def seal(path: Path, earlier: Seal | None = None) -> Seal:
+    """A file's size, modification time and digest. It is read unless `earlier` still fits it."""
+    stat = path.stat()
+    if earlier and earlier[:2] == [stat.st_size, stat.st_mtime_ns]:
+        return earlier
+    return [stat.st_size, stat.st_mtime_ns, xxhash.xxh3_64_hexdigest(path.read_bytes())]
+
+
+def intact(folder: Path, seals: dict[str, Seal]) -> bool:
+    """Whether each named file is still there, with the content that it was sealed with."""
     try:
-        return all((folder / name).stat().st_size == size for name, size in sizes.items())
+        return all(seal(folder / name, sealed)[2] == sealed[2] for name, sealed in seals.items())
     except FileNotFoundError:
         return False

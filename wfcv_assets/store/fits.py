@@ -49,14 +49,12 @@ class FitCache:
         return Snapshot(self.folder / key).whole
 
     def save(self, key: str, fit: Fit) -> None:
-        model = fit.model.encode()
         with staging(self.folder / key) as stage:
             with replacing(stage.folder / "model.txt") as scratch:
-                scratch.write_bytes(model)
+                scratch.write_bytes(fit.model.encode())
             stage.write("scores.parquet", pd.DataFrame(fit.scores.T, columns=map(str, fit.rounds)))
             stage.write("profile.parquet", pd.DataFrame(fit.profile).rename(columns=str))
-            facts = {name: getattr(fit, name) for name in _FACTS}
-            stage.publish(facts | {"model_digest": xxhash.xxh3_64_hexdigest(model)})
+            stage.publish({name: getattr(fit, name) for name in _FACTS})
 
     def facts(self, key: str) -> dict[str, Any]:
         manifest = Snapshot(self.folder / key).manifest
@@ -68,14 +66,11 @@ class FitCache:
 
     def load(self, key: str) -> Fit:
         stored = Snapshot(self.folder / key)
-        path = stored.folder / "model.txt"
-        model = path.read_bytes() if stored.whole else b""
-        if xxhash.xxh3_64_hexdigest(model) != stored.manifest.get("model_digest"):
-            path.unlink(missing_ok=True)
+        if not stored.whole:
             raise WfcvError(f"The fit in {stored.target} is damaged. The next run rebuilds it.")
         scores = self.scores(key)
         return Fit(
-            model=model.decode(),
+            model=(stored.folder / "model.txt").read_bytes().decode(),
             rounds=tuple(map(int, scores.column_names)),
             scores=np.array(scores.columns),
             profile=np.array(read_parquet(stored.folder / "profile.parquet").columns).T,

@@ -4,7 +4,6 @@ They cannot be rebuilt, so nothing here removes or changes a row.
 """
 
 import json
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from wfcv_assets.store.files import fingerprint, write_parquet
 __all__ = [
     "SIGNAL_COLUMNS",
     "count_trials",
+    "damage_notes",
     "issued_files",
     "log_issued",
     "log_trial",
@@ -74,9 +74,24 @@ def sound(project: Project, experiment: str, dataset: str) -> bool:
 def set_aside_damaged(project: Project, experiment: str, dataset: str) -> None:
     """Rename log files that cannot be read, so that logging goes on and nothing is destroyed."""
     for path in (trials_file(project, dataset), *issued_files(project, experiment)):
-        if path.exists() and _count_rows(path) is None:
-            kept = path.rename(path.with_suffix(f".damaged-{_now():%Y%m%dT%H%M%S}"))
-            logging.getLogger(__name__).warning("A log was damaged. It is kept as %s", kept)
+        try:
+            pa.parquet.ParquetFile(
+                pa.py_buffer(path.read_bytes()), page_checksum_verification=True
+            ).read()
+        except FileNotFoundError:
+            continue
+        except (OSError, pa.ArrowInvalid):
+            path.rename(path.with_suffix(f".damaged-{_now():%Y%m%dT%H%M%S}"))
+
+
+def damage_notes(project: Project, experiment: str, dataset: str) -> list[str]:
+    """Said for as long as a damaged log lies beside its successor."""
+    patterns = f"trials/{dataset}.damaged-*", f"issued/{experiment}/*.damaged-*"
+    return [
+        f"A log was damaged, and began anew: its earlier rows are only in {path}."
+        for pattern in patterns
+        for path in sorted(project.logs_folder.glob(pattern))
+    ]
 
 
 def _append(path: Path, rows: pd.DataFrame) -> None:

@@ -16,7 +16,7 @@ from wfcv_assets.project import Project
 from wfcv_assets.store import logs
 from wfcv_assets.store.blocks import BlockTable
 from wfcv_assets.store.datasets import DatasetPlan
-from wfcv_assets.store.files import fingerprint, intact, read_json, write_json
+from wfcv_assets.store.files import fingerprint, intact, read_json, seal, write_json
 from wfcv_assets.store.fits import FitCache
 from wfcv_assets.store.snapshot import Snapshot
 
@@ -58,9 +58,9 @@ class FoldPlan:
         raise WfcvError(f"`{asset}` is missing or stale. Materialize it first, or use `wfcv run`.")
 
     def save(self, asset: FoldAsset, record: dict[str, Any], *files: str) -> dict[str, Any]:
-        sizes = {name: (self.folder / name).stat().st_size for name in files}
+        seals = {name: seal(self.folder / name) for name in files}
         write_json(
-            self.folder / f"{asset}.json", record | {"key": self.keys[asset], "files": sizes}
+            self.folder / f"{asset}.json", record | {"key": self.keys[asset], "files": seals}
         )
         return record
 
@@ -180,15 +180,20 @@ class Plan:
     @property
     def trial(self) -> dict[str, Any]:
         """What was tried, apart from the data that it was tried on."""
-        features = self.dataset.features.manifest["identity"]
-        return self.settings.model_dump(mode="json", exclude={"dataset"}) | {"features": features}
+        dataset = self.dataset.settings.model_dump(mode="json", exclude={"bars"})
+        dataset["feature_digest"] = self.dataset.features.manifest["identity"]
+        return self.settings.model_dump(mode="json") | {"dataset": dataset}
+
+    @property
+    def notes(self) -> list[str]:
+        """What anyone who relies on the published series should know."""
+        damage = logs.damage_notes(self.project, self.name, self.dataset.name)
+        return [*self.dataset.notes, *self.published.manifest.get("notes", []), *damage]
 
     @property
     def report_key(self) -> str:
         trials = logs.count_trials(self.project, self.dataset.name)
-        return fingerprint(
-            self.published.manifest.get("key"), trials, self.dataset.notes, version("wfcv")
-        )
+        return fingerprint(self.published.manifest.get("key"), trials, self.notes, version("wfcv"))
 
     @property
     def report_due(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.store.files import intact, read_json, write_json, write_parquet
+from wfcv_assets.store.files import intact, read_json, seal, write_json, write_parquet
 
 __all__ = ["FORMAT", "Snapshot", "Stage", "staging"]
 
@@ -39,8 +39,8 @@ class Snapshot:
         return self.manifest.get("key") == key and self.whole
 
     def holds(self, name: str) -> bool:
-        size = self.manifest.get("files", {}).get(name)
-        return size is not None and intact(self.folder, {name: size})
+        sealed = self.manifest.get("files", {}).get(name)
+        return sealed is not None and intact(self.folder, {name: sealed})
 
 
 class Stage:
@@ -62,8 +62,10 @@ class Stage:
             shutil.copyfile(source, self.folder / name)
 
     def publish(self, manifest: dict[str, Any]) -> None:
+        earlier = Snapshot(self.target).manifest.get("files", {})
         paths = (path for path in self.folder.rglob("*") if path.is_file())
-        files = {path.relative_to(self.folder).as_posix(): path.stat().st_size for path in paths}
+        names = (path.relative_to(self.folder).as_posix() for path in paths)
+        files = {name: seal(self.folder / name, earlier.get(name)) for name in names}
         write_json(self.folder / _MANIFEST, manifest | {"format": FORMAT, "files": files})
         old = _sibling(self.target, "old")
         if self.target.exists():

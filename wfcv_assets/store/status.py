@@ -26,6 +26,7 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
         "last_bar": None,
         "waiting": [],
         "errors": [],
+        "notes": [],
     } | _latest(published)
     status["folds"]["stale"] = len(published.manifest.get("folds", {}))
     try:
@@ -33,6 +34,7 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
         if plan.dataset.bars.whole:
             status["last_bar"] = plan.dataset.bars.last.isoformat()
         status["waiting"] = plan.dataset.features.manifest.get("waiting", [])
+        status["notes"] = [note for note in plan.notes if note not in status["waiting"]]
         failures = [failure for asset in plan.assets if (failure := read_failure(project, asset))]
         status["errors"] = [failure["message"] for failure in failures]
         if ingest_due := plan.ingest_due:

@@ -20,7 +20,6 @@ __all__ = [
     "create_views",
     "open_table",
     "published_queries",
-    "returns_query",
     "scan",
 ]
 
@@ -50,10 +49,6 @@ def published_queries(folder: Path) -> dict[str, str]:
         "signals": f"SELECT {', '.join(logs.SIGNAL_COLUMNS)} FROM {series}",
         "candidates": f"FROM {scan(folder / 'candidates')}",
     }
-
-
-def returns_query(folder: Path) -> str:
-    return f"SELECT ts, forward_return, label_end, outcome FROM {scan(folder)}"
 
 
 def create_views(
@@ -115,7 +110,8 @@ def _queries(project: Project, name: str) -> dict[str, str]:
             columns = ", ".join(map(_name, settings.select(features.manifest["columns"])))
             queries["features"] = f"SELECT ts, {columns} {everything}"
     if (returns := Snapshot(folder / "returns")).whole:
-        queries["returns"] = returns_query(returns.folder)
+        columns = ", ".join(returns.manifest["columns"])
+        queries["returns"] = f"SELECT ts, {columns} FROM {scan(returns.folder)}"
     if (published := Snapshot(folder / "published")).whole:
         queries |= published_queries(published.folder)
     if (report := Snapshot(folder / "report")).whole:

@@ -37,6 +37,17 @@ def test_plain_returns_need_their_horizon():
     assert len(compute_fold_labels(plain, FOLD, "long", horizon="3 bars").train) == 4
 
 
+def test_returns_counted_in_rows_are_purged_though_called_clock_time():
+    plain = CLOSE.pct_change(3).shift(-3)
+    assert len(compute_fold_labels(plain, FOLD, "long", horizon="3h").train) == 4
+
+
+def test_an_edited_return_is_the_one_that_is_labelled():
+    returns = forward_returns(CLOSE, "3 bars")
+    returns["forward_return"] *= -1
+    assert compute_fold_labels(returns, FOLD, "long").threshold < 0
+
+
 def test_both_tails_include_their_threshold():
     returns = pd.Series([-2.0, -1, 1, 2, np.nan])
     np.testing.assert_array_equal(create_labels(returns, "long", 1), [0, 0, 1, 1, np.nan])

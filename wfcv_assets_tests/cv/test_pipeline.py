@@ -90,8 +90,8 @@ def test_validation_rows_reach_no_decision_of_their_fold():
     scaled = wfcv.run_cv_pipeline(blown_up, returns, folds, "long", **MODEL)
     assert decisions(scaled.folds[2]) == decisions(plain.folds[2])
 
-    returns.loc[inside, "outcome"] = np.random.default_rng(0).permutation(
-        returns["outcome"][inside]
+    returns.loc[inside, "forward_return"] = np.random.default_rng(0).permutation(
+        returns["forward_return"][inside]
     )
     shuffled = wfcv.run_cv_pipeline(features, returns, folds, "long", **MODEL)
     assert decisions(shuffled.folds[2]) == decisions(plain.folds[2])
@@ -165,6 +165,13 @@ def test_a_hole_gives_empty_folds_and_the_middle_candidate():
 def test_all_constant_fits_name_the_settings():
     with pytest.raises(WfcvError, match=r"Every fit is constant.*min_child_weight"):
         walk(model={"lightgbm": {"min_child_weight": 1e6}})
+
+
+def test_a_positional_setting_needs_columns_in_the_models_order():
+    features = wfcv.builtin_features(BARS)[["volatility_24", "momentum_6"]]
+    returns, folds = wfcv.forward_returns(BARS, "4h"), wfcv.generate_folds(BARS, 6, 2)
+    with pytest.raises(WfcvError, match="in order of name"):
+        wfcv.run_cv_pipeline(features, returns, folds, "long", lightgbm={"mc": [1, 0]})
 
 
 def test_zero_rounds_are_refused():

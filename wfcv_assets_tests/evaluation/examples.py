@@ -27,7 +27,8 @@ RULES = {
 def market(weeks=12, bar_size="15min", horizon="4 bars", outcome="return", **walk):
     """The returns table of a synthetic market, with its closes."""
     close = synthetic_bars(weeks, bar_size, **walk)["close"]
-    return forward_returns(close, horizon, outcome=outcome).assign(close=close)
+    table = forward_returns(close, horizon, outcome=outcome)
+    return table.assign(close=close, outcome=table.get("outcome", table["forward_return"]))
 
 
 def strongest(scores):
@@ -105,7 +106,7 @@ def feature_table(folds, names=("a", "b", "c")):
 def model_evidence(weeks=30, side="long", target="tail", **walk):
     """Evidence whose signals come from LightGBM, walked forward on the built-in features."""
     bars = synthetic_bars(weeks, "15min", **walk)
-    table = forward_returns(bars, "4 bars")
+    table = forward_returns(bars, "4 bars").eval("outcome = forward_return")
     result = run_cv_pipeline(
         builtin_features(bars),
         table,

@@ -4,6 +4,8 @@ import pytest
 
 from wfcv_assets import CME_GLOBEX, Session, WfcvError
 
+EVERY_DAY = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sunday"]
+
 
 def chicago(*texts):
     return pd.DatetimeIndex(texts).tz_localize("America/Chicago")
@@ -33,7 +35,7 @@ def test_globex_hours(time, day, is_open):
         (Session(open="19:00", close="13:20"), "2024-03-10 19:00", "2024-03-15 13:20"),
         (Session(open="08:30", close="15:00"), "2024-03-11 08:30", "2024-03-15 15:00"),
         (
-            Session(open="00:00", close="24:00", weekdays=["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sunday"]),
+            Session(open="00:00", close="24:00", weekdays=EVERY_DAY),
             "2024-03-11 00:00",
             "2024-03-18 00:00",
         ),

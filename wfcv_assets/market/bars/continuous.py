@@ -7,7 +7,12 @@ import numpy as np
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.bars.contracts import Contract
 from wfcv_assets.market.bars.front import front_rows
-from wfcv_assets.market.bars.jumps import find_jumps, rows_of_roll_dates, suspected_rolls
+from wfcv_assets.market.bars.jumps import (
+    find_jumps,
+    recurring_cycle,
+    rows_of_roll_dates,
+    suspected_rolls,
+)
 from wfcv_assets.market.bars.parse import ParsedFile
 from wfcv_assets.market.bars.rolls import Roll, adjust_forward, contract_rolls, roll_at
 from wfcv_assets.market.bars.rows import Rows, keep_rows, show_time
@@ -109,14 +114,26 @@ def _unmarked_rolls(
 ) -> np.ndarray:
     """The rows at which a series that names no contracts is to be adjusted."""
     jumps = find_jumps(rows, summary.bar_size, in_points=settings.returns == "points")
-    suspects, recur = suspected_rolls(jumps)
+    recur = recurring_cycle(jumps)
+    suspects = suspected_rolls(jumps, settings.roll_cycle or recur or "index")
     days = np.unique(rows["session"][suspects])
     if isinstance(settings.roll_dates, tuple):
         found = rows_of_roll_dates(rows, jumps, settings.roll_dates)
         if recur:
             summary.unlisted_rolls = np.setdiff1d(days, rows["session"][found]).tolist()
         return found
+    # Later jumps must not decide which earlier ones were rolls, so another cycle is asked for.
+    unstated = (
+        f'roll_cycle = "{recur}"'
+        if recur not in (None, "index") and not settings.roll_cycle
+        else ""
+    )
     if settings.roll_dates == "suspected" or settings.adjustment == "none":
+        if unstated:
+            raise WfcvError(
+                f"{files[rows['file'][suspects[-1]]].source} jumps near expiries that are not "
+                f"those of stock indices, on {listing(days)}. Add {unstated}."
+            )
         return suspects
     if recur:
         widest = np.abs(jumps.gap[np.isin(jumps.row, suspects)]).max()
@@ -126,7 +143,7 @@ def _unmarked_rolls(
             f"{files[rows['file'][suspects[-1]]].source} jumps by up to {size} near one expiry "
             "after another, like a continuous series with its roll gaps left in. They would "
             'become labels. To remove these and future ones, set adjustment = "none" and '
-            'roll_dates = "suspected", or list them yourself:\n'
+            f'roll_dates = "suspected"{unstated and f" and {unstated}"}, or list them yourself:\n'
             f"roll_dates = [{quoted}]\n"
             'If the series is already adjusted, set adjustment = "ratio" or "difference".'
         )

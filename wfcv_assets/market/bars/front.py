@@ -16,8 +16,11 @@ def front_rows(rows: Rows, contracts: int) -> np.ndarray:
 
     A session trades the contract with the most volume in the session before. Only where one
     contract's bars end before the next one's begin does the change come within a session.
+    A feed with one row for each time has already chosen, and is taken as it is.
     """
     ts, contract = rows["ts"], rows["contract"]
+    if (ts[1:] != ts[:-1]).all():
+        return np.ones(len(ts), dtype=bool)
     weight = np.nan_to_num(rows["volume"]) + 1e-6  # with no volume, the number of bars decides
     position = np.arange(len(ts))
     first_row, last_row = np.full(contracts, len(ts)), np.zeros(contracts, np.int64)

@@ -9,8 +9,16 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.market.bars.rows import Rows, run_starts
+from wfcv_assets.market.bars.settings import RollCycle
 
-__all__ = ["Jumps", "find_jumps", "rows_of_roll_dates", "suspected_rolls", "usual"]
+__all__ = [
+    "Jumps",
+    "find_jumps",
+    "recurring_cycle",
+    "rows_of_roll_dates",
+    "suspected_rolls",
+    "usual",
+]
 
 _SESSIONS_REMEMBERED = 20
 _TIMES_THE_USUAL_GAP = 10
@@ -42,13 +50,13 @@ def _near_third_friday(days: pd.DatetimeIndex) -> np.ndarray:
     return np.asarray((days.day >= third_friday - 11) & (days.day <= third_friday + 3))
 
 
-_CYCLES = (
-    _Cycle(3, 2, _near_third_friday, 3),  # stock indices and currencies
-    _Cycle(3, 1, lambda days: np.asarray(days.day >= 20), 4),  # bonds
-    _Cycle(2, 0, lambda days: np.asarray(days.day >= 22), 5),  # gold
-    _Cycle(1, 0, lambda days: np.asarray((days.day >= 12) & (days.day <= 23)), 6),  # crude oil
-    _Cycle(1, 0, lambda days: np.asarray(days.day >= 20), 6),  # gas and refined products
-)
+_CYCLES: dict[RollCycle, _Cycle] = {
+    "index": _Cycle(3, 2, _near_third_friday, 3),  # and currencies
+    "bonds": _Cycle(3, 1, lambda days: np.asarray(days.day >= 20), 4),
+    "gold": _Cycle(2, 0, lambda days: np.asarray(days.day >= 22), 5),
+    "crude": _Cycle(1, 0, lambda days: np.asarray((days.day >= 12) & (days.day <= 23)), 6),
+    "gas": _Cycle(1, 0, lambda days: np.asarray(days.day >= 20), 6),  # and refined products
+}
 
 
 def usual(per_session: np.ndarray) -> np.ndarray:
@@ -86,13 +94,18 @@ def find_jumps(rows: Rows, size: np.timedelta64, *, in_points: bool) -> Jumps:
     return Jumps(row, gap[row], days[row], (pause > _FEW_QUIET_BARS) | np.isin(row, starts))
 
 
-def suspected_rolls(jumps: Jumps) -> tuple[np.ndarray, bool]:
-    """The rows of the jumps near expiry, and whether they recur as only rolls do."""
-    days = pd.DatetimeIndex(jumps.day)
-    months = jumps.day.astype("M8[M]").astype(np.int64)
-    near = [(months % cycle.every == cycle.remainder) & cycle.days(days) for cycle in _CYCLES]
-    for cycle, inside in zip(_CYCLES, near, strict=True):
-        period = months // cycle.every
+def suspected_rolls(jumps: Jumps, cycle: RollCycle) -> np.ndarray:
+    """The rows of the jumps near this cycle's expiries."""
+    return _without_news(jumps, *_near_expiry(jumps, _CYCLES[cycle]))
+
+
+def recurring_cycle(jumps: Jumps) -> RollCycle | None:
+    """The cycle whose expiries have jumps that recur as only rolls do.
+
+    This reads the whole series, so it may stop a run but must never decide a price.
+    """
+    for name, cycle in _CYCLES.items():
+        inside, period = _near_expiry(jumps, cycle)
         # A vendor rolls either at opens or within sessions. News seldom strikes between two
         # adjacent bars, so a shorter run of those is enough.
         patterns = (
@@ -101,8 +114,15 @@ def suspected_rolls(jumps: Jumps) -> tuple[np.ndarray, bool]:
             (jumps.gap, cycle.run),
         )
         if any(_recur(gap, inside, period, run) for gap, run in patterns):
-            return _without_news(jumps, inside, period), True
-    return _without_news(jumps, near[0], months // _CYCLES[0].every), False
+            return name
+    return None
+
+
+def _near_expiry(jumps: Jumps, cycle: _Cycle) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each jump is near an expiry, and the number of that expiry."""
+    months = jumps.day.astype("M8[M]").astype(np.int64)
+    inside = (months % cycle.every == cycle.remainder) & cycle.days(pd.DatetimeIndex(jumps.day))
+    return inside, months // cycle.every
 
 
 def _largest_of_each(gap: np.ndarray, inside: np.ndarray, period: np.ndarray) -> dict[int, int]:

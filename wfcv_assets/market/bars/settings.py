@@ -9,7 +9,9 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.validation import Duration, Settings, TimeZone
 
-__all__ = ["BarSettings", "Columns"]
+__all__ = ["BarSettings", "Columns", "RollCycle"]
+
+RollCycle = Literal["index", "bonds", "gold", "crude", "gas"]
 
 
 class Columns(Settings):
@@ -53,6 +55,7 @@ class BarSettings(Settings):
     symbol: str | None = None
     adjustment: Literal["ratio", "difference", "none"] | None = None
     roll_dates: tuple[date, ...] | Literal["suspected"] | None = None
+    roll_cycle: RollCycle | None = None
     returns: Literal["percent", "points"] = "percent"
     session: Session = CME_GLOBEX
 

@@ -1,7 +1,7 @@
 """Warnings about a source's values: too few of them, or too good to be true."""
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from wfcv_assets.errors import listing
 from wfcv_assets.market.features.columns import ColumnStore
@@ -66,8 +66,8 @@ def link_warnings(
 
 def _future_moves(close: np.ndarray, rows: np.ndarray, steps: list[int]) -> np.ndarray:
     """Ranks of the moves ahead, less what the moves behind explain: that is bid-ask bounce."""
-    ahead = rankdata([close[rows + step] - close[rows] for step in steps], axis=1).T
-    behind = rankdata([close[rows] - close[rows - step] for step in _STEPS_BACK], axis=1).T
+    ahead = _ranks(np.column_stack([close[rows + step] - close[rows] for step in steps]))
+    behind = _ranks(np.column_stack([close[rows] - close[rows - step] for step in _STEPS_BACK]))
     ahead, behind = ahead - ahead.mean(axis=0), behind - behind.mean(axis=0)
     return ahead - behind @ np.linalg.lstsq(behind, ahead)[0]
 
@@ -77,9 +77,14 @@ def _link(feature: np.ndarray, future: np.ndarray, independent: np.ndarray) -> f
     present = ~np.isnan(feature)
     if present.sum() < _FEWEST_ROWS:
         return 0.0
-    ranks, moves = rankdata(feature[present]), future[present]
+    ranks, moves = _ranks(feature[present]), future[present]
     ranks, moves = ranks - ranks.mean(), moves - moves.mean(axis=0)
     scale = np.linalg.norm(ranks) * np.linalg.norm(moves, axis=0)
     strength = np.abs(ranks @ moves) / np.where(scale > 0, scale, np.inf)
     chance = _STANDARD_ERRORS / np.sqrt(present.sum() * independent)
     return float(strength.max(where=strength > np.maximum(chance, _IMPLAUSIBLE), initial=0))
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Each column's ranks; SciPy's own function would add a second of imports to every ingest."""
+    return pd.DataFrame(values).rank().to_numpy(copy=True).reshape(values.shape)

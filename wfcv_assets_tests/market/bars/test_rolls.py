@@ -162,7 +162,22 @@ def test_a_new_gap_changes_no_earlier_value(tmp_path, dates):
 def test_monthly_rolls_are_suspected_too(tmp_path):
     frame = unadjusted([f"2023-{month:02}-17" for month in range(2, 13)])
     with pytest.raises(WfcvError, match="roll gaps left in"):
-        read(saved(frame, tmp_path / "a.parquet"))
+        read(path := saved(frame, tmp_path / "a.parquet"))
+    with pytest.raises(WfcvError, match='Add roll_cycle = "crude"'):
+        read(path, adjustment="none")
+    whole = read(path, adjustment="none", roll_cycle="crude").bars
+    early = read(
+        saved(frame[:"2023-04-30"], tmp_path / "b.parquet"), adjustment="none", roll_cycle="crude"
+    ).bars
+    assert early.equals(whole[:"2023-04-30"])
+    assert not early["close"].equals(early["raw_close"])
+
+
+def test_a_feed_that_goes_back_to_a_contract_loses_no_bar(tmp_path):
+    frame = unadjusted([])[:"2023-03-31"]
+    later = (frame.index >= "2023-03-10") | (frame.index.normalize() == "2023-03-08")
+    frame = frame.assign(contract=np.where(later, "NQM3", "NQH3"))
+    assert read(saved(frame, tmp_path / "a.parquet")).bars.index.equals(frame.index)
 
 
 def test_jumps_away_from_expiry_are_left_alone(tmp_path):

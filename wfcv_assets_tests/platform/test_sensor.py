@@ -1,0 +1,96 @@
+"""Single ticks of the sensor. test_ui.py runs it under the real daemon."""
+
+import dagster as dg
+import pytest
+
+from wfcv_assets.defs import sensor
+from wfcv_assets.defs.definitions import build_definitions
+from wfcv_assets.defs.next_runs import NextRun
+from wfcv_assets.defs.resources import PROCESS_TAG, this_process
+from wfcv_assets.defs.runner import Runner
+from wfcv_assets.project import Project
+from wfcv_assets.steps.run import Run
+from wfcv_assets_tests.sandbox import until
+
+
+class Ticker:
+    def __init__(self, project, instance):
+        self.project, self.instance, self.cursor = project, instance, None
+        self.definitions = build_definitions(Project.load(project.root))
+
+    def tick(self):
+        context = dg.build_sensor_context(self.instance, self.cursor, definitions=self.definitions)
+        result = self.definitions.resolve_sensor_def("keep_current").evaluate_tick(context)
+        self.cursor = result.cursor
+        return result
+
+    def settle(self):
+        """Execute what the sensor asks for until it skips. Return the jobs, and its reason."""
+        jobs = []
+        while (result := self.tick()).run_requests:
+            for request in result.run_requests:
+                assets = [tuple(key.path) for key in request.asset_selection]
+                runner = Runner(Run(Project.load(self.project.root)), self.instance)
+                runner.execute(NextRun(request.job_name, assets, dict(request.tags)))
+                jobs.append(request.job_name)
+            assert len(jobs) < 10
+        return jobs, result.skip_message
+
+
+@pytest.fixture
+def ticker(project, monkeypatch):
+    monkeypatch.setattr(sensor, "SETTLE_SECONDS", 0)
+    project.run()
+    with project.instance() as instance:
+        yield Ticker(project, instance)
+
+
+def test_follows_files_and_settings_there_and_back(project, finished, ticker):
+    assert ticker.settle() == ([], "Everything is up to date.")
+    project.write_bars(until("2023-04-18"), "more.parquet")
+    assert ticker.settle()[0] == ["ingest", "long_folds", "reports"]
+    assert len(project.table("folds")) == 5
+    (project.raw / "more.parquet").unlink()
+    ticker.settle()
+    for percentile in (90, 95):
+        project.set(signal_percentile=percentile)
+        assert ticker.settle()[0] == ["long_folds", "reports"]
+    project.assert_equals(finished)
+
+
+def test_waits_for_a_file_that_is_being_written(project, ticker, monkeypatch):
+    monkeypatch.setattr(sensor, "SETTLE_SECONDS", 600)
+    (project.raw / "half.csv").write_text("ts,close\n2023-04-05T05:00Z,1")
+    jobs, reason = ticker.settle()
+    assert not jobs
+    assert "to be written" in reason
+
+
+def test_gives_up_on_a_failure_until_it_is_mended(project, ticker, monkeypatch):
+    (project.raw / "bad.parquet").write_bytes(b"PAR1 and no more")
+    jobs, reason = ticker.settle()
+    assert jobs == ["ingest"]
+    assert "bad.parquet" in reason
+    assert "Next try" in reason
+    monkeypatch.setattr(sensor, "RETRY_SECONDS", (0, 0))
+    jobs, reason = ticker.settle()
+    assert jobs == ["ingest", "ingest"]
+    assert "waits for a change" in reason
+    project.write_bars(until("2023-04-07"), "bad.parquet")
+    assert ticker.settle() == (["ingest", "long_folds", "reports"], "Everything is up to date.")
+
+
+def test_waits_for_a_live_run_but_not_for_a_dead_one(project, ticker):
+    project.set(signal_percentile=90)
+    job = ticker.definitions.resolve_job_def("reports")
+    run = ticker.instance.create_run_for_job(job, tags={PROCESS_TAG: this_process()})
+    assert "Waiting for run" in ticker.tick().skip_message
+    ticker.instance.add_run_tags(run.run_id, {PROCESS_TAG: "999999999@1"})
+    assert ticker.tick().run_requests
+
+
+def test_says_what_is_wrong_with_the_settings(project, ticker):
+    project.set(horizn="4h")
+    assert "Did you mean 'horizon'" in ticker.tick().skip_message
+    (project.root / "wfcv.toml").write_text("[[[")
+    assert "not valid" in ticker.tick().skip_message
