@@ -126,7 +126,9 @@ def _staged_predictions(
             pred_leaf=True,
             num_threads=1,
         )
-        for values, leaf in zip(leaves[start:end], reached.reshape(len(total), -1).T, strict=True):
+        for values, leaf in zip(
+            leaves[start:end], np.reshape(reached, (len(total), -1)).T, strict=True
+        ):
             total += values.take(leaf)
         if end in ends:
             staged[end] = total.copy()

@@ -118,10 +118,18 @@ def run_cv_pipeline(
         choice = select_candidate(fold, outcomes, inner.predictions, inner.threshold, task, model)
         scored = score_fold(rows, own.predictions, own.fits, choice, own.threshold, task, model)
         point, rounds, settings = model.candidates[choice.chosen]
-        status = fold_status(own.rows, len(rows), scored.threshold)
-        chosen = scored.threshold, rounds, settings, choice.note
         results.append(
-            FoldResult(fold, status, *counts, *chosen, scored.candidate_scores, own.fits[point])
+            FoldResult(
+                fold,
+                fold_status(own.rows, len(rows), scored.threshold),
+                *counts,
+                signal_threshold=scored.threshold,
+                rounds=rounds,
+                settings=settings,
+                note=choice.note,
+                candidate_scores=scored.candidate_scores,
+                fit=own.fits[point],
+            )
         )
         parts.append((fold, scored.oos))
     require_a_model(result.status for result in results)

@@ -89,7 +89,7 @@ def score_fold(
         direction=(signals[chosen] * task.direction).astype(np.int8),
         label=task.labels(outcomes, label_threshold),
     )
-    known, losses = ~np.isnan(outcomes), np.nan
+    known, losses = ~np.isnan(outcomes), np.full(len(predicted), np.nan)
     if known.any():
         losses = task.losses(predicted[:, known], task.targets(outcomes[known], label_threshold))
     table = pd.DataFrame(model.candidates)[["settings", "rounds"]]

@@ -47,7 +47,7 @@ def audit_experiment(
 
 def _materialize(project: Project, name: str, cut: Cut) -> str | None:
     """Make the cut's folds, and return the reason if that fails."""
-    run, folds = Run(project), [(name, asset) for asset in FOLD_ASSETS]
+    run, folds = Run(project), [(name, str(asset)) for asset in FOLD_ASSETS]
     with open_instance(project) as instance:
         runner = Runner(run, instance)
         runner.execute(NextRun(INGEST_JOB, Plan(project, name).ingest_assets))

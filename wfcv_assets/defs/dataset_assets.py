@@ -1,6 +1,7 @@
 """The assets of a dataset: `bars` and `features`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
@@ -10,8 +11,10 @@ from wfcv_assets.defs.names import identifier
 from wfcv_assets.steps.run import Run
 from wfcv_assets.store.datasets import DatasetPlan
 
-__all__ = ["Results", "dataset_assets"]
+__all__ = ["NOTHING", "Results", "dataset_assets"]
 
+# An asset that yields its checks cannot say `-> None`, which keeps the IO manager out of it.
+NOTHING: Any = dg.Nothing
 Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
 
@@ -23,7 +26,7 @@ def dataset_assets(name: str, inputs: list[str]) -> list[dg.AssetsDefinition]:
         key=[name, "bars"],
         group_name=group,
         kinds={"parquet"},
-        dagster_type=dg.Nothing,
+        dagster_type=NOTHING,
         description="One continuous series of bars, stamped at their open and adjusted for rolls.",
         check_specs=[
             dg.AssetCheckSpec(
@@ -47,7 +50,7 @@ def dataset_assets(name: str, inputs: list[str]) -> list[dg.AssetsDefinition]:
         deps=[dg.AssetKey([dataset, "bars"]) for dataset in {name, *inputs}],
         group_name=group,
         kinds={"parquet"},
-        dagster_type=dg.Nothing,
+        dagster_type=NOTHING,
         output_required=False,
         description="What the models are given, each value known by its bar's close.",
         check_specs=[

@@ -4,7 +4,7 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 
 from wfcv_assets.defs import metadata
-from wfcv_assets.defs.dataset_assets import Results
+from wfcv_assets.defs.dataset_assets import NOTHING, Results
 from wfcv_assets.defs.failures import reporting_failure
 from wfcv_assets.defs.names import identifier, partitions
 from wfcv_assets.errors import WfcvError
@@ -54,7 +54,7 @@ def experiment_assets(name: str, dataset: str) -> list[dg.AssetsDefinition]:
         deps=[dg.AssetKey([name, "signals"])],
         group_name=group,
         kinds={"duckdb"},
-        dagster_type=dg.Nothing,
+        dagster_type=NOTHING,
         output_required=False,
         description="The out-of-sample series and its candidates, published if every check passes.",
         check_specs=[

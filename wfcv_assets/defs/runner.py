@@ -53,8 +53,8 @@ class Runner:
         )
         if result.success:
             return
-        errors = [getattr(event.event_specific_data, "error", None) for event in result.all_events]
-        errors = list(filter(None, errors))
+        details = (event.event_specific_data for event in result.all_events)
+        errors = [error for detail in details if (error := getattr(detail, "error", None))]
         # Dagster catches Ctrl-C, so that the run ends in good order.
         if any("Interrupt" in str(error.cls_name) for error in errors):
             raise KeyboardInterrupt

@@ -14,7 +14,7 @@ from wfcv_assets.steps.checks import CHECKS, Finding, Staged
 from wfcv_assets.store import logs, schemas
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.plan import FOLD_ASSETS, FoldPlan, Plan
-from wfcv_assets.store.snapshot import Stage, staging
+from wfcv_assets.store.snapshot import Snapshot, Stage, staging
 from wfcv_assets.store.views import create_views, published_queries, scan
 
 __all__ = ["check_folds", "publish_oos"]
@@ -29,7 +29,7 @@ def publish_oos(plan: Plan, con: duckdb.DuckDBPyConnection) -> dict[str, Finding
     records = _records(plan.folds)
     require_a_model(record["signals"]["status"] for record in records.values())
     with staging(plan.published.target) as stage:
-        _assemble(plan, plan.folds, records, stage)
+        _assemble(plan, records, stage)
         # The rows of a fold that is already published have passed these very checks.
         findings = _check(plan, plan.unpublished or plan.folds, records, stage, con)
         if all(finding.passed for finding in findings.values()):
@@ -52,7 +52,7 @@ def _check(
     plan: Plan,
     folds: list[FoldPlan],
     records: dict[str, dict[str, Any]],
-    series: Any,
+    series: Stage | Snapshot,
     con: duckdb.DuckDBPyConnection,
 ) -> dict[str, Finding]:
     returns = {"returns": f"FROM {scan(plan.returns.folder)}"}
@@ -61,27 +61,31 @@ def _check(
     return {check.__name__: check(staged) for check in CHECKS}
 
 
-def _assemble(
-    plan: Plan, folds: list[FoldPlan], records: dict[str, dict[str, Any]], stage: Stage
-) -> None:
-    scores, importance = defaultdict(list), defaultdict(list)
-    for fold in folds:
-        signals = records[fold.name]["signals"]
-        if not signals["rows"]:
-            continue
+def _assemble(plan: Plan, records: dict[str, dict[str, Any]], stage: Stage) -> None:
+    scored = {
+        name: record["signals"] for name, record in records.items() if record["signals"]["rows"]
+    }
+    for fold in (fold for fold in plan.folds if fold.name in scored):
         for table in ("oos", "candidates"):
             stage.link(f"{table}/{fold.name}.parquet", fold.folder / f"{table}.parquet")
-        per_feature = {"feature": plan.columns, "gain": signals["gain"], "drift": signals["drift"]}
-        for table, columns in ((scores, signals["candidate_scores"]), (importance, per_feature)):
-            table["fold"] += [fold.name] * len(next(iter(columns.values())))
-            for name, values in columns.items():
-                table[name] += values
-    stage.write("candidate_scores.parquet", pd.DataFrame(scores))
-    stage.write("importance.parquet", pd.DataFrame(importance))
-    rows = pd.DataFrame([_fold_row(fold, records[fold.name]) for fold in folds])
+    for table in ("candidate_scores", "importance"):
+        stage.write(
+            f"{table}.parquet", _stack({name: signals[table] for name, signals in scored.items()})
+        )
+    rows = pd.DataFrame([_fold_row(fold, records[fold.name]) for fold in plan.folds])
     times = dict.fromkeys([*BOUNDS, "purge_at"], "datetime64[us, UTC]")
-    table = rows.astype(times | {"rounds": "Int64", "trees": "Int64", "model": "str"})
-    stage.write("folds.parquet", schemas.validated(schemas.FOLDS, table))
+    folds = rows.astype(times | {"rounds": "Int64", "trees": "Int64", "model": "str"})
+    stage.write("folds.parquet", schemas.validated(schemas.FOLDS, folds))
+
+
+def _stack(tables: dict[str, dict[str, list[Any]]]) -> pd.DataFrame:
+    """Each fold's columns as one table."""
+    rows = [
+        (fold, *row)
+        for fold, columns in tables.items()
+        for row in zip(*columns.values(), strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["fold", *next(iter(tables.values()))])
 
 
 def _fold_row(fold: FoldPlan, record: dict[str, Any]) -> dict[str, Any]:

@@ -51,8 +51,11 @@ def store_signals(
             "threshold": scored.threshold,
             "note": _note(labels["threshold"], scored.threshold, selection),
             "candidate_scores": scored.candidate_scores.to_dict("list"),
-            "gain": fits[point].booster().feature_importance("gain", rounds).tolist(),
-            "drift": feature_drift(fits[point].profile, features).tolist(),
+            "importance": {
+                "feature": plan.columns,
+                "gain": fits[point].booster().feature_importance("gain", rounds).tolist(),
+                "drift": feature_drift(fits[point].profile, features).tolist(),
+            },
         }
         return fold.save("signals", record, "oos.parquet", "candidates.parquet")
 
