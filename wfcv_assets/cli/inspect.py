@@ -24,6 +24,7 @@ __all__ = ["inspect"]
     "--adjustment", metavar="ratio|difference|none", help="How a ready-made series was joined."
 )
 @click.option("--roll-dates", metavar="DATE,...|suspected", help="Rolls to adjust away.")
+@click.option("--roll-cycle", metavar="NAME", help="Whose expiries suspected rolls lie near.")
 @click.option("--returns", metavar="percent|points", help="Use points for prices below zero.")
 @click.option(
     "--session",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wfcv_assets.cli.progress import showing_progress
+from wfcv_assets.errors import explain
 
 if TYPE_CHECKING:
     from wfcv_assets.steps.run import Run
@@ -22,6 +23,21 @@ __all__ = ["run"]
 )
 def run(experiments: tuple[str, ...], as_json: bool) -> int:
     """Bring all EXPERIMENTS, or those named, up to date."""
+    try:
+        summary = _run(experiments)
+    except Exception as error:
+        if as_json:
+            click.echo(json.dumps({"ok": False, "error": explain(error)}))
+        raise
+    click.echo(json.dumps(summary) if as_json else _describe(summary))
+    failed = {name: one["error"] for name, one in summary["experiments"].items() if not one["ok"]}
+    for cause in dict.fromkeys(failed.values()):
+        stopped = ", ".join(name for name in failed if failed[name] == cause)
+        click.echo(f"Error in {stopped}: {cause}", err=True)
+    return 1 if failed else 0
+
+
+def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
     started = perf_counter()
     from wfcv_assets.defs.runner import run_experiments
     from wfcv_assets.project import Project
@@ -36,18 +52,13 @@ def run(experiments: tuple[str, ...], as_json: bool) -> int:
         failed = run_experiments(shared, names)
         results = {name: _result(shared, name, failed.get(name)) for name in names}
     reused = {key for result in results.values() for key in result.pop("fits", [])}
-    summary = {
+    return {
         "ok": not failed,
         "fits_trained": len(shared.fits_trained),
         "fits_reused": len(reused - shared.fits_trained),
         "seconds": round(perf_counter() - started, 2),
         "experiments": results,
     }
-    click.echo(json.dumps(summary) if as_json else _describe(summary), nl=True)
-    for cause in dict.fromkeys(failed.values()):
-        stopped = ", ".join(name for name in failed if failed[name] == cause)
-        click.echo(f"Error in {stopped}: {cause}", err=True)
-    return 1 if failed else 0
 
 
 def _result(shared: "Run", name: str, error: str | None) -> dict[str, Any]:

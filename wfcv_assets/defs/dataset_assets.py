@@ -7,7 +7,7 @@ import dagster as dg
 
 from wfcv_assets.defs import metadata
 from wfcv_assets.defs.failures import reporting_failure
-from wfcv_assets.defs.names import identifier
+from wfcv_assets.defs.names import group
 from wfcv_assets.steps.run import Run
 from wfcv_assets.store.datasets import DatasetPlan
 
@@ -20,11 +20,10 @@ Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
 def dataset_assets(name: str, inputs: list[str]) -> list[dg.AssetsDefinition]:
     """`inputs` are the other datasets that this one's feature functions read."""
-    group = f"dataset_{identifier(name)}"
 
     @dg.asset(
         key=[name, "bars"],
-        group_name=group,
+        group_name=group("dataset", name),
         kinds={"parquet"},
         dagster_type=NOTHING,
         description="One continuous series of bars, stamped at their open and adjusted for rolls.",
@@ -48,7 +47,7 @@ def dataset_assets(name: str, inputs: list[str]) -> list[dg.AssetsDefinition]:
     @dg.asset(
         key=[name, "features"],
         deps=[dg.AssetKey([dataset, "bars"]) for dataset in {name, *inputs}],
-        group_name=group,
+        group_name=group("dataset", name),
         kinds={"parquet"},
         dagster_type=NOTHING,
         output_required=False,

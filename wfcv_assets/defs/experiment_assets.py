@@ -6,7 +6,7 @@ from dagster_duckdb import DuckDBResource
 from wfcv_assets.defs import metadata
 from wfcv_assets.defs.dataset_assets import NOTHING, Results
 from wfcv_assets.defs.failures import reporting_failure
-from wfcv_assets.defs.names import identifier, partitions
+from wfcv_assets.defs.names import group, partitions
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.steps.checks import CHECKS
 from wfcv_assets.steps.run import Run
@@ -16,12 +16,10 @@ __all__ = ["experiment_assets"]
 
 
 def experiment_assets(name: str, dataset: str) -> list[dg.AssetsDefinition]:
-    group = identifier(name)
-
     @dg.asset(
         key=[name, "returns"],
         deps=[dg.AssetKey([dataset, "bars"])],
-        group_name=group,
+        group_name=group("experiment", name),
         kinds={"parquet"},
         description="Each bar's forward return, and the time at which its label ends.",
     )
@@ -37,7 +35,7 @@ def experiment_assets(name: str, dataset: str) -> list[dg.AssetsDefinition]:
     @dg.asset(
         key=[name, "folds"],
         deps=[dg.AssetKey([dataset, "features"])],
-        group_name=group,
+        group_name=group("experiment", name),
         kinds={"python"},
         description="The training and validation windows. Each becomes a partition.",
     )
@@ -52,7 +50,7 @@ def experiment_assets(name: str, dataset: str) -> list[dg.AssetsDefinition]:
     @dg.asset(
         key=[name, "oos"],
         deps=[dg.AssetKey([name, "signals"])],
-        group_name=group,
+        group_name=group("experiment", name),
         kinds={"duckdb"},
         dagster_type=NOTHING,
         output_required=False,
@@ -81,7 +79,7 @@ def experiment_assets(name: str, dataset: str) -> list[dg.AssetsDefinition]:
     @dg.asset(
         key=[name, "report"],
         deps=[dg.AssetKey([name, "oos"])],
-        group_name=group,
+        group_name=group("experiment", name),
         kinds={"python"},
         description="Whether to believe it: the verdict, the metrics and one HTML page.",
     )

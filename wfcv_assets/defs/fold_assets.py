@@ -6,7 +6,7 @@ import dagster as dg
 
 from wfcv_assets.defs import metadata
 from wfcv_assets.defs.failures import FoldsFailedError, reporting_failure
-from wfcv_assets.defs.names import identifier, partitions
+from wfcv_assets.defs.names import group, partitions
 from wfcv_assets.errors import WfcvError, explain, listing
 from wfcv_assets.steps.run import Run
 from wfcv_assets.store.plan import FoldAsset, FoldPlan, Plan
@@ -47,7 +47,7 @@ def _fold_asset(
     @dg.asset(
         key=[name, asset],
         deps=[dg.AssetKey(key) for key in deps],
-        group_name=identifier(name),
+        group_name=group("experiment", name),
         kinds={kind},
         description=description,
         partitions_def=partitions(name),

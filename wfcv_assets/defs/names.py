@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-__all__ = ["INGEST_JOB", "REPORTS_JOB", "folds_job", "identifier", "partitions"]
+__all__ = ["INGEST_JOB", "REPORTS_JOB", "folds_job", "group", "partitions"]
 
 INGEST_JOB = "ingest"
 REPORTS_JOB = "reports"
@@ -10,6 +10,10 @@ REPORTS_JOB = "reports"
 
 def identifier(name: str) -> str:
     return name.replace("-", "_")
+
+
+def group(kind: str, name: str) -> str:
+    return f"{kind}_{identifier(name)}"
 
 
 def folds_job(experiment: str) -> str:

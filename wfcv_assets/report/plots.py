@@ -1,18 +1,17 @@
 """The report's charts, each drawn from an assessment's tables."""
 
 import numpy as np
-import pandas as pd
 
 from wfcv_assets.evaluation.assess import Assessment
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.evaluation.wording import RETURN_UNITS
 from wfcv_assets.report.axes import as_days
 from wfcv_assets.report.chart import BLUE, GREEN, GREY, ORANGE, Chart
+from wfcv_assets.report.timeline import fold_timeline
 
 __all__ = ["WIDE", "Plots", "outcome_unit"]
 
 WIDE = 1096
-_PALE_BLUE = "#c3d7ee"
 _MOST_FOLDS_UNSMOOTHED = 60
 
 
@@ -118,22 +117,7 @@ class Plots:
         return chart
 
     def timeline(self) -> Chart:
-        folds = self._evidence.folds
-        height = min(110 + 9 * len(folds), 400)
-        chart = Chart("Fold timeline", dates=True, width=WIDE, height=height)
-        number = folds["fold_id"].astype(float)
-        start, end = as_days(folds["train_start"]), as_days(folds["train_end"])
-        chart.spans(start, end, number, _PALE_BLUE, "Training")
-        usable, complete = folds["status"] == "ok", folds["complete"].astype(bool)
-        kinds: list[tuple[pd.Series, str, str]] = [
-            (usable & complete, BLUE, "Validation"),
-            (usable & ~complete, GREEN, "Still open"),
-            (~usable, ORANGE, "Empty or constant"),
-        ]
-        for rows, colour, label in kinds:
-            if rows.any():
-                chart.spans(self._start, self._end, number.where(rows), colour, label)
-        return chart
+        return fold_timeline(self._evidence.folds, WIDE)
 
     def _prediction_unit(self) -> tuple[float, str]:
         return (100, "%") if self._evidence.task.is_classifier else outcome_unit(self._evidence)

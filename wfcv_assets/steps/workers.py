@@ -56,7 +56,9 @@ def fit_all(
 
 def local_workers(compute: ComputeSettings, bytes_each: int = 1) -> int:
     """As many as this machine's, or its container's, cores and memory allow."""
-    return compute.workers or max(min(cpu_count(), usable_memory() // 2 // bytes_each), 1)
+    if compute.workers and not compute.dask:
+        return compute.workers
+    return max(min(cpu_count(), usable_memory() // 2 // bytes_each), 1)
 
 
 def usable_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
