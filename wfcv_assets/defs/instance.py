@@ -28,7 +28,7 @@ run_queue:
   max_concurrent_runs: 2
   dequeue_interval_seconds: 1
 event_log_storage:
-  module: wfcv_assets.defs.event_log
+  module: wfcv_assets.defs.tuning
   class: EventLog
   config:
     base_dir: {events}

@@ -1,6 +1,7 @@
 """The real web server and daemon, and a real browser."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -75,6 +76,11 @@ def browsing(server):
         browser.close()
 
 
+def launch(page, button):
+    page.get_by_role("button", name=button).first.click()
+    expect(page.get_by_text(re.compile("Launched run|Created backfill")).first).to_be_visible()
+
+
 def is_current(project, name="long"):
     plan = project.plan(name)
     return plan.current and not plan.report_due
@@ -119,18 +125,18 @@ def test_materializing_in_the_browser(project):
         page.goto("/assets/long/signals?view=partitions&partition=2023-03-05")
         expect(page.get_by_text("signal threshold").first).to_be_visible()
         page.get_by_role("button", name="Materialize").first.click()
-        page.get_by_role("button", name="Launch").click()
+        launch(page, "Launch")
         wait_for(lambda: project.status()["folds"]["done"] == 1)
 
         page.goto("/assets/long/oos")
-        page.get_by_role("button", name="Materialize").first.click()
+        launch(page, "Materialize")
         [error] = wait_for(lambda: project.status()["errors"])
         assert "stale: 2023-02-19, 2023-03-19, 2023-04-02" in error
 
         page.goto("/locations/wfcv/jobs/long_folds")
         page.get_by_role("button", name="Materialize all").click()
         page.get_by_role("dialog").get_by_role("button", name="All", exact=True).click()
-        page.get_by_role("button", name="Launch").click()
+        launch(page, "Launch")
         wait_for(lambda: project.plan().current)
     project.assert_equals_a_fresh_run()
 
@@ -148,7 +154,7 @@ def test_materializing_everything_and_adding_an_experiment(project):
         project.set(horizon="3 bars")
         page.goto("/asset-groups")
         page.get_by_role("button", name="Materialize all").click()
-        page.get_by_role("button", name="Launch").click()
+        launch(page, "Launch")
         wait_for(lambda: project.plan().current and project.plan("short").current, 400)
     project.assert_equals_a_fresh_run()
 

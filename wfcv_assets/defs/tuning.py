@@ -1,9 +1,6 @@
-"""Dagster's one-file SQLite event log, with its connections kept open.
+"""Two delays in Dagster that have no setting. Its processes load this through `dagster.yaml`."""
 
-The stock one builds an engine, compiles each statement and syncs the disk for every query. With
-six events to a fold, that takes longer than fitting hourly bars.
-"""
-
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -15,8 +12,18 @@ from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEven
 
 __all__ = ["EventLog"]
 
+# The daemon would wait 30 seconds between the runs of a backfill.
+if daemon := sys.modules.get("dagster._daemon.controller"):
+    vars(daemon)["DEFAULT_DAEMON_INTERVAL_SECONDS"] = 2
+
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
+    """The one-file SQLite event log, with its connections kept open.
+
+    The stock one builds an engine, compiles each statement and syncs the disk for every query.
+    With six events to a fold, that takes longer than fitting hourly bars.
+    """
+
     @cached_property
     def _engine(self) -> sqlalchemy.Engine:
         engine = sqlalchemy.create_engine(
