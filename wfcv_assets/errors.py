@@ -1,10 +1,13 @@
 """The one error that users are meant to read."""
 
-import errno
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 __all__ = ["WfcvError", "explain", "listing", "suggestion"]
+
+# As the system, Arrow and SQLite put it.
+_DISK_FULL = "No space left on device|Disk quota exceeded|disk is full|disk I/O error"
 
 
 class WfcvError(ValueError):
@@ -15,8 +18,8 @@ def explain(error: BaseException) -> str:
     """Any error as a message for a user."""
     if isinstance(error, WfcvError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "The disk is full. Free some space (see `wfcv prune`), then run again."
+    if re.search(_DISK_FULL, str(error)):
+        return "The disk is full, or failing. Free some space (see `wfcv prune`), then run again."
     return f"{type(error).__name__}: {error}"
 
 

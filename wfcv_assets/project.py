@@ -99,6 +99,10 @@ class Project:
     def logs_folder(self) -> Path:
         return self.home / "logs"
 
+    @property
+    def dagster_folder(self) -> Path:
+        return self.home / "dagster"
+
     def dataset_folder(self, name: str) -> Path:
         return self.home / "datasets" / name
 

@@ -59,6 +59,8 @@ def sql(query: str, out: Path | None) -> None:
             click.echo(f"Wrote {write_table(result.to_arrow_reader(), out):,} rows to {out}")
         else:
             result.show(max_rows=_MOST_ROWS_SHOWN, max_width=10_000, max_col_width=200)
+    except duckdb.CatalogException as error:
+        raise WfcvError(f"{error}\nA table exists once `wfcv run` has made it.") from None
     except duckdb.Error as error:
         raise WfcvError(str(error)) from None
 

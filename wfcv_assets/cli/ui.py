@@ -26,7 +26,7 @@ _SECONDS_TO_STOP = 15
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
 def ui(port: int) -> int:
     """Serve the Dagster UI on 127.0.0.1, with the sensor running."""
-    from wfcv_assets.defs.instance import dagster_home, open_instance
+    from wfcv_assets.defs.instance import open_instance
     from wfcv_assets.project import Project
 
     project = Project.load()
@@ -48,7 +48,7 @@ def ui(port: int) -> int:
     server = subprocess.Popen(
         [sys.executable, "-m", "dagster", "dev", *options, "--code-server-log-level", "warning"],
         cwd=project.root,
-        env=os.environ | {"DAGSTER_HOME": str(dagster_home(project)), "PYTHONWARNINGS": "ignore"},
+        env=os.environ | {"DAGSTER_HOME": str(project.dagster_folder), "PYTHONWARNINGS": "ignore"},
     )
     click.echo(f"Starting the Dagster UI at http://{_HOST}:{port}. Ctrl-C stops it.")
     try:

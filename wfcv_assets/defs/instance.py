@@ -8,12 +8,13 @@ from contextlib import closing
 from pathlib import Path
 
 import dagster as dg
+from filelock import FileLock
 
 from wfcv_assets.defs.resources import PROCESS_TAG, is_alive
 from wfcv_assets.project import Project
 from wfcv_assets.store.files import replacing
 
-__all__ = ["active_runs", "dagster_home", "open_instance"]
+__all__ = ["active_runs", "open_instance"]
 
 _SETTINGS = """\
 telemetry:
@@ -48,23 +49,21 @@ _UNFINISHED = [
 ]
 
 
-def dagster_home(project: Project) -> Path:
-    """The instance's folder, made ready. It holds only history, which runs write anew."""
-    home = project.home / "dagster"
-    if any(_is_damaged(home / database) for database in _DATABASES):
-        damaged = home.with_name("dagster.damaged")
-        shutil.rmtree(damaged, ignore_errors=True)
-        home.rename(damaged)
-    settings = home / "dagster.yaml"
-    text = _SETTINGS.format(events=json.dumps(str(home / "events"), ensure_ascii=False))
-    if not settings.exists() or settings.read_text(encoding="utf-8") != text:
-        with replacing(settings) as scratch:
-            scratch.write_text(text, encoding="utf-8")
-    return home
-
-
 def open_instance(project: Project) -> dg.DagsterInstance:
-    return dg.DagsterInstance.from_config(str(dagster_home(project)))
+    """The instance holds only history, so a damaged one is set aside and runs write it anew."""
+    home = project.dagster_folder
+    home.mkdir(parents=True, exist_ok=True)
+    # Databases that another process is just creating would look damaged.
+    with FileLock(home.with_suffix(".lock")):
+        if any(_is_damaged(home / database) for database in _DATABASES):
+            shutil.rmtree(damaged := home.with_suffix(".damaged"), ignore_errors=True)
+            home.rename(damaged)
+        settings = home / "dagster.yaml"
+        text = _SETTINGS.format(events=json.dumps(str(home / "events"), ensure_ascii=False))
+        if not settings.exists() or settings.read_text(encoding="utf-8") != text:
+            with replacing(settings) as scratch:
+                scratch.write_text(text, encoding="utf-8")
+        return dg.DagsterInstance.from_config(str(home))
 
 
 def active_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
@@ -84,9 +83,11 @@ def active_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
 
 
 def _is_damaged(database: Path) -> bool:
+    """Whether it is corrupt, or was never finished: Dagster stamps a database last."""
+    if not database.exists():
+        return False
     try:
-        with closing(sqlite3.connect(f"{database.as_uri()}?mode=rw", uri=True)) as con:
-            con.execute("SELECT count(*) FROM sqlite_master")
+        with closing(sqlite3.connect(database)) as con:
+            return not con.execute("SELECT * FROM alembic_version").fetchall()
     except sqlite3.DatabaseError as error:
-        return error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-    return False
+        return error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")

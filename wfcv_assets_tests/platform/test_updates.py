@@ -168,8 +168,12 @@ def test_a_notebook_blocks_no_run_and_sees_its_results(project):
     assert after - before == len(until("2023-04-18")) - len(until("2023-04-05"))
 
 
-def test_a_deleted_dagster_instance_is_rebuilt(project):
+@pytest.mark.parametrize("half_made", [False, True])
+def test_a_deleted_dagster_instance_is_rebuilt(project, half_made):
     shutil.rmtree(project.home / "dagster")
+    if half_made:
+        (project.home / "dagster" / "events").mkdir(parents=True)
+        (project.home / "dagster" / "events" / "event_log.db").touch()
     assert project.run()["fits_trained"] == 0
     with project.instance() as instance:
         assert len(instance.get_materialized_partitions(dg.AssetKey(["long", "boosters"]))) == 4
