@@ -83,11 +83,11 @@ def active_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
 
 
 def _is_damaged(database: Path) -> bool:
-    """Whether it is corrupt, or was never finished: Dagster stamps a database last."""
+    """Whether it is corrupt, or was never finished: Dagster fills this table last."""
     if not database.exists():
         return False
     try:
         with closing(sqlite3.connect(database)) as con:
-            return not con.execute("SELECT * FROM alembic_version").fetchall()
+            return not con.execute("SELECT * FROM secondary_indexes").fetchall()
     except sqlite3.DatabaseError as error:
         return error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
