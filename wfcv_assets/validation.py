@@ -1,11 +1,19 @@
 """Settings models that name a misspelt key or a bad value, with the nearest right one."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 from zoneinfo import available_timezones
 
 import pandas as pd
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from wfcv_assets.errors import WfcvError, suggestion
@@ -74,6 +82,12 @@ class Settings(BaseModel):
             if key not in cls.model_fields:
                 raise WfcvError(f"unknown key {key!r}. {suggestion(key, cls.model_fields)}")
         return values
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _take_choices_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        choices = get_args(cls.model_fields[str(info.field_name)].annotation)
+        return value.lower() if isinstance(value, str) and value.lower() in choices else value
 
 
 def _explain(fault: ErrorDetails, where: str) -> str:

@@ -14,7 +14,7 @@ def load(folder, dataset="", experiment="", rest=""):
 
 
 def test_percentiles_default_to_the_sides_tail(tmp_path):
-    _, short = load(tmp_path, experiment='side = "short"')
+    _, short = load(tmp_path, experiment='side = "Short"')
     assert (short.label_percentile, short.signal_percentile, short.rounds[-1]) == (5, 5, 500)
 
 
@@ -23,7 +23,7 @@ def test_percentiles_default_to_the_sides_tail(tmp_path):
     [
         ("train_week = 3", "experiments.one: unknown key 'train_week'. Did you mean 'train_weeks'"),
         ('target = "tails"', "experiments.one.target: 'tails' is not allowed. Did you mean 'tail'"),
-        ('window = "Expanding"', "Did you mean 'expanding'"),
+        ('window = "expand"', "Did you mean 'expanding'"),
         ("val_weeks = 0", "val_weeks: should be greater than or equal to 1, not 0"),
         ("val_weeks = true", "val_weeks: should be a valid integer"),
         ('horizon = "15"', "'15' is not a horizon"),

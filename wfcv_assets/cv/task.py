@@ -32,7 +32,7 @@ class Task(Settings):
     def _default_to_the_sides_tail(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        tail = 5 if values.get("side") == "short" else 95
+        tail = 5 if str(values.get("side")).lower() == "short" else 95
         names = ("label_percentile", "signal_percentile")
         return values | {name: tail for name in names if values.get(name) is None}
 
