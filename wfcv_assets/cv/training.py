@@ -19,8 +19,8 @@ __all__ = ["FeatureLookup", "FitInput", "feature_matrix", "fit_inputs"]
 FeatureLookup = Callable[[pd.DatetimeIndex], np.ndarray]
 
 _AUTO_MIN_ROWS = 100_000
-_AUTO_ROWS_KEPT = 33_000
-_AUTO_MAX_THIN = 10
+_AUTO_ROWS_KEPT = 22_000
+_AUTO_MAX_THIN = 15
 _AUTO_MAX_BIN = 63
 _CALIBRATION_ROWS = 30_000
 
