@@ -2,8 +2,8 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.assess import assess
@@ -13,12 +13,12 @@ from wfcv_assets.settings import ExperimentSettings
 from wfcv_assets.store import logs
 from wfcv_assets.store.files import read_parquet, replacing
 from wfcv_assets.store.plan import Plan
-from wfcv_assets.store.snapshot import staging
+from wfcv_assets.store.snapshot import Snapshot, staging
 
 __all__ = ["load_evidence", "store_report"]
 
 _JUDGED = [
-    *("ts", "known_at", "fold", "prediction", "signal", "label", "outcome", "forward_return"),
+    *("ts", "known_at", "prediction", "signal", "label", "outcome", "forward_return"),
     *("label_end", "late_return", "late_end", "volatility", "tradable"),
 ]
 
@@ -47,9 +47,6 @@ def load_evidence(plan: Plan) -> Evidence:
     def table(name: str) -> pd.DataFrame:
         return read_parquet(published.folder / f"{name}.parquet").to_pandas()
 
-    series = pa.concat_tables(
-        read_parquet(path, _JUDGED) for path in sorted(published.folder.glob("oos/*.parquet"))
-    )
     return Evidence(
         name=plan.name,
         dataset=settings.dataset,
@@ -60,8 +57,28 @@ def load_evidence(plan: Plan) -> Evidence:
         trials=max(logs.count_trials(plan.project, dataset.name), 1),
         settings={k: str(v) for k, v in published.manifest["settings"].items() if v},
         notes=plan.notes,
-        oos=series.to_pandas(categories=["fold"], split_blocks=True, self_destruct=True),
+        oos=_read_series(published),
         folds=table("folds"),
         candidate_scores=table("candidate_scores"),
         features=table("importance"),
     )
+
+
+def _read_series(published: Snapshot) -> pd.DataFrame:
+    """Filled in fold by fold: joining the folds' tables would hold the whole series twice."""
+    paths, rows = sorted(published.folder.glob("oos/*.parquet")), published.manifest["rows"]
+    columns: dict[str, Any] = {}
+    counts: list[int] = []
+    for path in paths:
+        part, start = read_parquet(path, _JUDGED), sum(counts)
+        for name in _JUDGED:
+            values = part[name].to_numpy()
+            if name not in columns:
+                columns[name] = np.empty(rows, values.dtype)
+            columns[name][start : start + len(part)] = values
+        counts.append(len(part))
+    for name in _JUDGED:
+        if columns[name].dtype.kind == "M":
+            columns[name] = pd.DatetimeIndex(columns[name], tz="UTC").array
+    columns["fold"] = pd.Categorical([path.stem for path in paths]).repeat(counts)
+    return pd.DataFrame(columns, copy=False)
