@@ -1,4 +1,4 @@
-"""Time the reading of bars. Run it as `python benchmarks/reading.py [CASE...]`.
+"""Time the reading of bars. Run it as `python -m benchmarks.reading [CASE...]`.
 
 Each case writes synthetic one-minute bars to a temporary folder, and reads them in a fresh
 process: first with an empty cache, then again with one more file.

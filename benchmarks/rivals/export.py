@@ -24,7 +24,7 @@ def spread_folds(project: ScratchProject, count: int | None) -> list[str]:
 
 def export_inputs(project: ScratchProject, folds: list[str], folder: Path) -> None:
     plan, features = project.plan(), project.table("features").set_index("ts")
-    task, outcomes = plan.settings, project.table("returns").set_index("ts")
+    task, outcomes = plan.settings, plan.returns.read()
     np.save(folder / "features.npy", feature_matrix(features))
 
     def save(name: str, train: pd.Series, test: pd.Series) -> None:
