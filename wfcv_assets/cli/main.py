@@ -9,10 +9,11 @@ import click
 from wfcv_assets.cli.audit import audit
 from wfcv_assets.cli.init import init
 from wfcv_assets.cli.inspect import inspect
+from wfcv_assets.cli.prune import prune
 from wfcv_assets.cli.report import report
 from wfcv_assets.cli.run import run
 from wfcv_assets.cli.status import status
-from wfcv_assets.cli.tables import export, prune, sql
+from wfcv_assets.cli.tables import export, sql
 from wfcv_assets.cli.ui import ui
 from wfcv_assets.errors import explain
 

@@ -1,4 +1,4 @@
-"""`wfcv export`, `wfcv sql` and `wfcv prune`."""
+"""`wfcv export` and `wfcv sql`."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import click
 
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["export", "prune", "sql", "warn_if_out_of_date"]
+__all__ = ["export", "sql", "warn_if_out_of_date"]
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MOST_ROWS_SHOWN = 200
@@ -63,24 +63,6 @@ def sql(query: str, out: Path | None) -> None:
         raise WfcvError(f"{error}\nA table exists once `wfcv run` has made it.") from None
     except duckdb.Error as error:
         raise WfcvError(str(error)) from None
-
-
-@click.command()
-@click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
-def prune(dry_run: bool) -> None:
-    """Delete rebuildable results that no experiment needs. Inputs and logs always stay."""
-    from wfcv_assets.project import Project
-    from wfcv_assets.store.prune import prune as prune_project
-
-    project = Project.load()
-    sizes = prune_project(project, dry_run)
-    others = [path for path in sizes if path.parent != project.fits_folder]
-    verb = "Would delete" if dry_run else "Deleted"
-    for path in others:
-        click.echo(f"{verb} {path.relative_to(project.root)}")
-    click.echo(
-        f"{verb} {len(sizes) - len(others)} fits; {sum(sizes.values()) / 1e6:,.1f} MB in all"
-    )
 
 
 def warn_if_out_of_date(experiment: str) -> None:

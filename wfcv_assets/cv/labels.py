@@ -2,27 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.cv.folds import Fold, Window, as_folds
+from wfcv_assets.cv.folds import Fold, Window
+from wfcv_assets.cv.given_folds import as_folds
+from wfcv_assets.cv.given_returns import as_outcomes, kind_of_outcome
 from wfcv_assets.cv.purge import survives_purge
 from wfcv_assets.cv.task import Side, Task
-from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.horizon import Horizon
-from wfcv_assets.market.prices import indexed_by_time
-from wfcv_assets.market.returns import Outcome
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 
 __all__ = [
     "FoldLabels",
-    "as_outcomes",
     "compute_fold_labels",
     "create_labels",
-    "kind_of_outcome",
     "label_window",
     "rows_between",
     "training_rows",
@@ -94,52 +89,6 @@ def compute_fold_labels(
         "outcome": kind_of_outcome(outcomes),
     }
     return label_window(outcomes, as_folds([fold], session)[0], Task.parse(task))
-
-
-def as_outcomes(
-    returns: pd.DataFrame | pd.Series, horizon: str | None, session: Session
-) -> pd.DataFrame:
-    """A caller's returns, with the `outcome` and `label_end` that the method needs."""
-    frame = returns.to_frame("forward_return") if isinstance(returns, pd.Series) else returns
-    table = indexed_by_time(frame, "returns")
-    if "forward_return" not in table:
-        raise WfcvError("The returns need a `forward_return` column, as forward_returns gives.")
-    if "label_end" not in table:
-        table = table.assign(label_end=_label_ends(table["forward_return"], horizon, session))
-    elif horizon is not None:
-        raise WfcvError("These returns already say when their labels end: leave out `horizon`.")
-    if not isinstance(table["label_end"].dtype, pd.DatetimeTZDtype):
-        raise WfcvError("`label_end` must hold timezone-aware times.")
-    if (table["label_end"] <= table.index).any():
-        raise WfcvError("`label_end` must be later than `ts`: it is when the return ends.")
-    outcome = table.get("outcome", table["forward_return"]).astype(float)
-    if np.isinf(outcome).any():
-        raise WfcvError(f"The return at {np.isinf(outcome).idxmax()} is infinite.")
-    return table.assign(outcome=outcome)
-
-
-def kind_of_outcome(outcomes: pd.DataFrame) -> Outcome:
-    """Only barrier outcomes are labelled differently, and they carry a column that says so."""
-    return "barrier" if "barrier" in outcomes else "return"
-
-
-def _label_ends(returns: pd.Series, horizon: str | None, session: Session) -> pd.Series:
-    if horizon is None:
-        raise WfcvError(
-            "These returns do not say when their labels end, so they cannot be purged. "
-            'Pass horizon="15min" or horizon="15 bars", or make them with forward_returns.'
-        )
-    length, times = Horizon.read(horizon), returns.index.to_series()
-    if isinstance(length, int):
-        # If rows were dropped, counting those that are left ends a label late, which is safe.
-        return times.shift(-length)
-    ends = times + length
-    if session.locate(pd.DatetimeIndex(ends[returns.notna()])).is_open.all():
-        return ends
-    # No clock return ends while the market is closed. These were made by counting rows, as
-    # `pct_change(n).shift(-n)` does, and so reach across the weekend.
-    counted = times.shift(-ceil(length / times.diff().mode()[0]))
-    return counted.mask(counted < ends, ends)
 
 
 def _threshold(training_outcomes: pd.Series, task: Task) -> float:

@@ -10,10 +10,10 @@ from joblib import Parallel, delayed
 
 from wfcv_assets.cv.candidates import ModelSettings
 from wfcv_assets.cv.fit import Fit, fit_booster
-from wfcv_assets.cv.folds import Fold, Window, as_folds
+from wfcv_assets.cv.folds import Fold, Window
+from wfcv_assets.cv.given_folds import as_folds
+from wfcv_assets.cv.given_returns import as_outcomes, kind_of_outcome
 from wfcv_assets.cv.labels import (
-    as_outcomes,
-    kind_of_outcome,
     label_window,
     rows_between,
     training_rows,

@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
 from wfcv_assets.cv.folds import FoldSettings, lay_folds
-from wfcv_assets.cv.labels import as_outcomes, rows_between, training_rows
+from wfcv_assets.cv.given_returns import as_outcomes
+from wfcv_assets.cv.labels import rows_between, training_rows
 from wfcv_assets.cv.nested import NestedScores, NestedTimeSeriesSplit, Split, nested_cross_validate
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.horizon import Horizon

@@ -13,7 +13,8 @@ from wfcv_assets.project import Project
 from wfcv_assets.steps.audit import Cut, Past, checklist, choose_cuts, project_with_another_future
 from wfcv_assets.steps.checks import Finding
 from wfcv_assets.steps.run import Run
-from wfcv_assets.store.plan import FOLD_ASSETS, Plan
+from wfcv_assets.store.folds import FOLD_ASSETS
+from wfcv_assets.store.plan import Plan
 
 __all__ = ["audit_experiment"]
 

@@ -37,7 +37,7 @@ def dataset_assets(name: str, inputs: list[str]) -> list[dg.AssetsDefinition]:
     )
     def bars(run: dg.ResourceParam[Run]) -> Results:
         with reporting_failure(run, name, "bars"):
-            from wfcv_assets.steps.ingest import store_bars
+            from wfcv_assets.steps.bars import store_bars
 
             table = store_bars(DatasetPlan(run.project, name))
             facts = table.manifest["facts"]

@@ -14,7 +14,7 @@ from wfcv_assets.defs.resources import ProjectResource
 from wfcv_assets.defs.sensor import keep_current
 from wfcv_assets.project import Project
 from wfcv_assets.steps.run import Run
-from wfcv_assets.store.plan import FOLD_ASSETS
+from wfcv_assets.store.folds import FOLD_ASSETS
 
 __all__ = ["build_definitions", "defs"]
 

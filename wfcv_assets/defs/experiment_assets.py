@@ -25,7 +25,7 @@ def experiment_assets(name: str, dataset: str) -> list[dg.AssetsDefinition]:
     )
     def returns(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> None:
         with reporting_failure(run, name, "returns"):
-            from wfcv_assets.steps.ingest import store_returns
+            from wfcv_assets.steps.returns import store_returns
 
             table = store_returns(Plan(run.project, name))
             nulls = {"share of null returns": table.manifest["null_share"]}
@@ -41,7 +41,7 @@ def experiment_assets(name: str, dataset: str) -> list[dg.AssetsDefinition]:
     )
     def folds(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> None:
         with reporting_failure(run, name, "folds"):
-            from wfcv_assets.steps.ingest import store_windows
+            from wfcv_assets.steps.folds import store_windows
 
             laid = store_windows(Plan(run.project, name))
             _register(context.instance, name, [fold.key for fold in laid])

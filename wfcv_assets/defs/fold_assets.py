@@ -9,7 +9,8 @@ from wfcv_assets.defs.failures import FoldsFailedError, reporting_failure
 from wfcv_assets.defs.names import group, partitions
 from wfcv_assets.errors import WfcvError, explain, listing
 from wfcv_assets.steps.run import Run
-from wfcv_assets.store.plan import FoldAsset, FoldPlan, Plan
+from wfcv_assets.store.folds import FoldAsset, FoldPlan
+from wfcv_assets.store.plan import Plan
 
 __all__ = ["fold_assets"]
 

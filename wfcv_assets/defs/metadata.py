@@ -10,7 +10,8 @@ import pandas as pd
 from wfcv_assets.cv.folds import Fold
 from wfcv_assets.store.blocks import BlockTable
 from wfcv_assets.store.files import read_parquet
-from wfcv_assets.store.plan import FoldAsset, FoldPlan, Plan
+from wfcv_assets.store.folds import FoldAsset, FoldPlan
+from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.views import OOS_COLUMNS
 
 __all__ = ["block_table", "fold", "folds", "oos", "report"]

@@ -6,7 +6,8 @@ from typing import Literal
 import dagster as dg
 
 from wfcv_assets.defs.names import INGEST_JOB, REPORTS_JOB, folds_job, partitions
-from wfcv_assets.store.plan import FOLD_ASSETS, Plan
+from wfcv_assets.store.folds import FOLD_ASSETS
+from wfcv_assets.store.plan import Plan
 
 __all__ = ["STAGES", "NextRun", "Stage", "fold_range", "merge", "next_run"]
 

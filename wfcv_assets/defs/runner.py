@@ -1,4 +1,4 @@
-"""Bring experiments up to date through Dagster, in this process."""
+"""Run Dagster jobs in this process, for a caller who holds the project's lock."""
 
 from functools import cached_property
 
@@ -15,9 +15,9 @@ __all__ = ["Runner", "run_experiments"]
 
 
 def run_experiments(run: Run, names: list[str]) -> dict[str, str]:
-    """Run each stage that is due, once. Return why each experiment that failed did so."""
+    """Run each stage that is due, once, and return why each experiment that failed did so."""
     failed: dict[str, str] = {}
-    with run.project.lock(), open_instance(run.project) as instance:
+    with open_instance(run.project) as instance:
         active_runs(instance)
         runner = Runner(run, instance)
         for stage in STAGES:
@@ -37,8 +37,6 @@ def run_experiments(run: Run, names: list[str]) -> dict[str, str]:
 
 
 class Runner:
-    """Executes runs for a caller who holds the project's lock."""
-
     def __init__(self, run: Run, instance: dg.DagsterInstance) -> None:
         self._run, self._instance = run, instance
 

@@ -16,7 +16,8 @@ from wfcv_assets.steps.checks import Finding
 from wfcv_assets.steps.publish import check_folds
 from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.files import read_parquet, write_parquet
-from wfcv_assets.store.plan import FoldPlan, Plan
+from wfcv_assets.store.folds import FoldPlan
+from wfcv_assets.store.plan import Plan
 
 __all__ = ["Cut", "Past", "checklist", "choose_cuts", "project_with_another_future"]
 

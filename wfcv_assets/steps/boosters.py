@@ -17,7 +17,8 @@ from wfcv_assets.steps.run import Run
 from wfcv_assets.steps.tables import FeatureReader, past_outcomes
 from wfcv_assets.steps.workers import attempt, fit_all, in_threads
 from wfcv_assets.store.fits import fit_key
-from wfcv_assets.store.plan import FoldPlan, Plan
+from wfcv_assets.store.folds import FoldPlan
+from wfcv_assets.store.plan import Plan
 
 __all__ = ["predict_once", "store_boosters"]
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import listing
-from wfcv_assets.store.plan import FoldPlan, Plan
+from wfcv_assets.store.folds import FoldPlan
+from wfcv_assets.store.plan import Plan
 
 __all__ = ["CHECKS", "Finding", "Staged"]
 

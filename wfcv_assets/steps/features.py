@@ -1,4 +1,4 @@
-"""Store `features`: the built-in ones block by block, beside those that the user brings."""
+"""`features`: the built-in ones block by block, beside those that the user brings."""
 
 from functools import partial
 from typing import Any
@@ -9,11 +9,12 @@ from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.features.builtin import compute_builtin, warm_up_rows
 from wfcv_assets.market.features.sources import Builtin, FeatureFunction, Source
 from wfcv_assets.market.features.user import UserFeatures, load_features
-from wfcv_assets.steps.ingest import Neighbourhoods, require_bars
+from wfcv_assets.steps.bars import require_bars
 from wfcv_assets.store import schemas
 from wfcv_assets.store.blocks import BlockTable, BlockWriter, frame_digest
 from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.files import fingerprint, stat_fingerprint
+from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.snapshot import staging
 
 __all__ = ["LookAheadError", "store_features"]

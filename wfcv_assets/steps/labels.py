@@ -9,7 +9,8 @@ from wfcv_assets.cv.labels import label_window
 from wfcv_assets.steps.run import Run
 from wfcv_assets.steps.tables import past_outcomes
 from wfcv_assets.steps.workers import attempt
-from wfcv_assets.store.plan import FoldPlan, Plan
+from wfcv_assets.store.folds import FoldPlan
+from wfcv_assets.store.plan import Plan
 
 __all__ = ["store_labels"]
 

@@ -13,7 +13,8 @@ from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.steps.checks import CHECKS, Finding, Staged
 from wfcv_assets.store import logs, schemas
 from wfcv_assets.store.files import read_parquet
-from wfcv_assets.store.plan import FOLD_ASSETS, FoldPlan, Plan
+from wfcv_assets.store.folds import FOLD_ASSETS, FoldPlan
+from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import Snapshot, Stage, staging
 from wfcv_assets.store.views import create_views, published_queries, scan
 

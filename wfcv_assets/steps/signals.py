@@ -16,7 +16,8 @@ from wfcv_assets.steps.tables import FeatureReader, validation_rows
 from wfcv_assets.steps.workers import in_threads
 from wfcv_assets.store import schemas
 from wfcv_assets.store.files import write_parquet
-from wfcv_assets.store.plan import FoldPlan, Plan
+from wfcv_assets.store.folds import FoldPlan
+from wfcv_assets.store.plan import Plan
 
 __all__ = ["store_signals"]
 

@@ -8,7 +8,8 @@ import pandas as pd
 
 from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.steps.workers import usable_memory
-from wfcv_assets.store.plan import FoldPlan, Plan
+from wfcv_assets.store.folds import FoldPlan
+from wfcv_assets.store.plan import Plan
 
 __all__ = ["FeatureReader", "past_outcomes", "validation_rows"]
 

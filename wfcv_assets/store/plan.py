@@ -1,74 +1,27 @@
 """The read-only plan: what of an experiment is missing or stale. Everything else asks it."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
 from wfcv_assets.cv.candidates import ModelSettings
-from wfcv_assets.cv.folds import Fold, FoldSettings, Window, lay_folds
+from wfcv_assets.cv.folds import Fold, FoldSettings, lay_folds
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.returns import ReturnSettings
 from wfcv_assets.project import Project
 from wfcv_assets.store import logs
 from wfcv_assets.store.blocks import BlockTable
 from wfcv_assets.store.datasets import DatasetPlan
-from wfcv_assets.store.files import fingerprint, intact, read_json, seal, write_json
+from wfcv_assets.store.files import fingerprint
 from wfcv_assets.store.fits import FitCache
+from wfcv_assets.store.folds import FOLD_ASSETS, FoldPlan
 from wfcv_assets.store.snapshot import Snapshot
 
-__all__ = ["FOLD_ASSETS", "FoldAsset", "FoldPlan", "Plan"]
+__all__ = ["Plan"]
 
-FoldAsset = Literal["labels", "boosters", "signals"]
-FOLD_ASSETS: tuple[FoldAsset, ...] = ("labels", "boosters", "signals")
 _INGEST_FIRST = "The stored {} are missing or stale. Materialize them first, or use `wfcv run`."
-
-
-@dataclass(frozen=True)
-class FoldPlan:
-    """One partition: the key that each of its records must have, and where they are."""
-
-    fold: Fold
-    complete: bool
-    windows: dict[str, Window]  # "own", and "inner" if there is a choice to make
-    keys: dict[FoldAsset, str]
-    folder: Path
-    cache: FitCache
-
-    @property
-    def name(self) -> str:
-        return self.fold.key
-
-    def stored(self, asset: FoldAsset) -> dict[str, Any]:
-        """An asset's record, current or not."""
-        return read_json(self.folder / f"{asset}.json")
-
-    def record(self, asset: FoldAsset) -> dict[str, Any]:
-        """An asset's record if it is current and its files are whole, else an empty one."""
-        record = self.stored(asset)
-        current = record.get("key") == self.keys[asset] and intact(self.folder, record["files"])
-        return record if current and all(k in self.cache for k in record.get("fits", [])) else {}
-
-    def require(self, asset: FoldAsset) -> dict[str, Any]:
-        if record := self.record(asset):
-            return record
-        raise WfcvError(f"`{asset}` is missing or stale. Materialize it first, or use `wfcv run`.")
-
-    def save(self, asset: FoldAsset, record: dict[str, Any], *files: str) -> dict[str, Any]:
-        seals = {name: seal(self.folder / name) for name in files}
-        write_json(
-            self.folder / f"{asset}.json", record | {"key": self.keys[asset], "files": seals}
-        )
-        return record
-
-    @cached_property
-    def state(self) -> Literal["done", "stale", "missing"]:
-        if all(self.record(asset) for asset in FOLD_ASSETS):
-            return "done"
-        return "stale" if self.stored("signals") else "missing"
 
 
 class Plan:

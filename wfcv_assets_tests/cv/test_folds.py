@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from wfcv_assets import WfcvError, generate_folds
-from wfcv_assets.cv.folds import BOUNDS, as_folds
+from wfcv_assets.cv.folds import BOUNDS
+from wfcv_assets.cv.given_folds import as_folds
 
 
 def at(text):

@@ -32,6 +32,13 @@ def test_nothing_changed_starts_no_run(project):
         assert instance.get_runs_count() == runs
 
 
+def test_nothing_changed_loads_no_lightgbm(project):
+    project.run()
+    process = project.start("run", before="import sys; sys.modules['lightgbm'] = None")
+    _, err = process.communicate()
+    assert process.returncode == 0, err
+
+
 def test_a_new_day_is_scored_with_no_fit_and_labels_fill_in(new_project):
     project = new_project(until("2023-04-03 12:00"), horizon="3D")
     project.run()

@@ -1,0 +1,23 @@
+"""`wfcv prune`."""
+
+import click
+
+__all__ = ["prune"]
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
+def prune(dry_run: bool) -> None:
+    """Delete rebuildable results that no experiment needs. Inputs and logs always stay."""
+    from wfcv_assets.project import Project
+    from wfcv_assets.store.prune import prune as prune_project
+
+    project = Project.load()
+    sizes = prune_project(project, dry_run)
+    others = [path for path in sizes if path.parent != project.fits_folder]
+    verb = "Would delete" if dry_run else "Deleted"
+    for path in others:
+        click.echo(f"{verb} {path.relative_to(project.root)}")
+    click.echo(
+        f"{verb} {len(sizes) - len(others)} fits; {sum(sizes.values()) / 1e6:,.1f} MB in all"
+    )

@@ -1,0 +1,29 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from wfcv_assets import synthetic_bars
+
+SMALL = "train_weeks=6, rounds=[5, 10]"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "row"),
+    [
+        (["rivals", "--rivals", "bare", "plain"], "Plain nested recipe"),
+        (["quality", "--thin", "3", "--sides", "long"], "thin = 3"),
+        (["updates", "--skip", "sensor", "backfill"], "Nothing changed"),
+        (["scale", "--cases", "wide", "--columns", "20"], "20 feature columns"),
+    ],
+)
+def test_each_benchmark_prints_its_table(tmp_path, arguments, row):
+    synthetic_bars(14, "15min").to_parquet(bars := tmp_path / "bars.parquet")
+    name, *options = arguments
+    command = [sys.executable, "-m", f"benchmarks.{name}", bars, "--set", SMALL, *options]
+    checkout = Path(__file__).parents[1]
+    result = subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    assert row in result.stdout
