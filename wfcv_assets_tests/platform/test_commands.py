@@ -47,7 +47,7 @@ def test_export_round_trips(finished, tmp_path, suffix):
     finished.invoke("export", "long", "oos", str(path))
     times = ["ts", "known_at", "label_end"]
     if suffix == "csv":
-        found = pd.read_csv(path, parse_dates=times, float_precision="round_trip")
+        found = pd.read_csv(path, parse_dates=times)
     else:
         found = pd.read_parquet(path)
     pd.testing.assert_frame_equal(found, finished.table("oos"), check_exact=True)
