@@ -53,7 +53,7 @@ def parse_options() -> Namespace:
         "--planted",
         nargs="?",
         type=float,
-        const=0.1,
+        const=0.2,
         metavar="EDGE",
         help="in place of BARS, synthetic one-minute bars with this trend (%(const)s)",
     )
