@@ -46,10 +46,7 @@ def test_export_round_trips(finished, tmp_path, suffix):
     path = tmp_path / f"oos.{suffix}"
     finished.invoke("export", "long", "oos", str(path))
     times = ["ts", "known_at", "label_end"]
-    if suffix == "csv":
-        found = pd.read_csv(path, parse_dates=times)
-    else:
-        found = pd.read_parquet(path)
+    found = pd.read_csv(path, parse_dates=times) if suffix == "csv" else pd.read_parquet(path)
     pd.testing.assert_frame_equal(found, finished.table("oos"), check_exact=True)
 
 
