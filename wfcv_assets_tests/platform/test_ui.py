@@ -111,8 +111,6 @@ def test_materializing_in_the_browser(project):
     project.run()
     with serving(project, "wfcv_assets", "ui") as server, browsing(server) as page:
         server.stop_sensor()
-        project.set(signal_percentile=90)
-
         page.goto("/assets/long/folds")
         page.get_by_text("[Show Markdown]").first.click()
         assert (
@@ -122,6 +120,7 @@ def test_materializing_in_the_browser(project):
             > 300
         )
 
+        project.set(signal_percentile=90)
         page.goto("/assets/long/signals?view=partitions&partition=2023-03-05")
         expect(page.get_by_text("signal threshold").first).to_be_visible()
         page.get_by_role("button", name="Materialize").first.click()
