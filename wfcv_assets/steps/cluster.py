@@ -1,5 +1,6 @@
 """joblib's Dask backend, connected to the user's scheduler. It needs the `dask` extra."""
 
+import logging
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ _SECONDS_FOR_A_WORKER = 30
 
 @contextmanager
 def cluster_backend(address: str) -> Iterator[DaskDistributedBackend]:
+    # The client logs a traceback for each failure that is reported here anyway.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:
