@@ -1,9 +1,11 @@
 """Settings models that name a misspelt key or a bad value, with the nearest right one."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Self, get_args
 from zoneinfo import available_timezones
 
+import numpy as np
 import pandas as pd
 from pydantic import (
     AfterValidator,
@@ -18,7 +20,7 @@ from pydantic_core import ErrorDetails
 
 from wfcv_assets.errors import WfcvError, suggestion
 
-__all__ = ["Duration", "Settings", "TimeZone", "parse_duration"]
+__all__ = ["Duration", "Settings", "TimeZone", "describe_duration", "parse_duration", "readable_by"]
 
 _UNITS = {
     "seconds": ("s", "sec", "secs", "second", "seconds"),
@@ -38,9 +40,23 @@ def parse_duration(text: str) -> pd.Timedelta:
     raise WfcvError(f'{text!r} is not a length of time. Write it like "15min", "4h" or "3D".')
 
 
-def _duration(text: str) -> str:
-    parse_duration(text)
-    return text
+def describe_duration(length: pd.Timedelta | np.timedelta64) -> str:
+    """Spell a duration as settings do: "90min", "1h"."""
+    length = pd.Timedelta(length)
+    for unit in ("D", "h", "min"):
+        if not length % pd.Timedelta(1, unit):
+            return f"{length // pd.Timedelta(1, unit)}{unit}"
+    return f"{length.total_seconds():g}s"
+
+
+def readable_by(parse: Callable[[str], object]) -> AfterValidator:
+    """Refuse a setting that `parse` refuses, but keep it as it was written."""
+
+    def check(text: str) -> str:
+        parse(text)
+        return text
+
+    return AfterValidator(check)
 
 
 def _time_zone(name: str) -> str:
@@ -52,7 +68,7 @@ def _time_zone(name: str) -> str:
     return name
 
 
-Duration = Annotated[str, AfterValidator(_duration)]
+Duration = Annotated[str, readable_by(parse_duration)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 
 

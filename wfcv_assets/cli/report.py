@@ -23,7 +23,7 @@ def report(experiments: tuple[str, ...], out: Path | None, show: bool) -> None:
     from wfcv_assets.report.comparison import render_comparison
     from wfcv_assets.report.page import render_report
     from wfcv_assets.steps.report import load_evidence
-    from wfcv_assets.store.files import replacing
+    from wfcv_assets.store.files import write_text
     from wfcv_assets.store.plan import Plan
 
     project = Project.load()
@@ -41,8 +41,7 @@ def report(experiments: tuple[str, ...], out: Path | None, show: bool) -> None:
         comparison = render_comparison(evidences)
         html, text = comparison.html, comparison.text
     path = out or project.home / "reports" / f"{names[0] if len(names) == 1 else 'comparison'}.html"
-    with replacing(path) as scratch:
-        scratch.write_text(html, encoding="utf-8")
+    write_text(path, html)
     click.echo(f"{text}\nWrote {path}")
     for name in names:
         warn_if_out_of_date(name)

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from wfcv_assets.defs.resources import PROCESS_TAG, is_alive
 from wfcv_assets.project import Project
-from wfcv_assets.store.files import replacing
+from wfcv_assets.store.files import write_text
 
 __all__ = ["active_runs", "open_instance"]
 
@@ -61,8 +61,7 @@ def open_instance(project: Project) -> dg.DagsterInstance:
         settings = home / "dagster.yaml"
         text = _SETTINGS.format(events=json.dumps(str(home / "events"), ensure_ascii=False))
         if not settings.exists() or settings.read_text(encoding="utf-8") != text:
-            with replacing(settings) as scratch:
-                scratch.write_text(text, encoding="utf-8")
+            write_text(settings, text)
         return dg.DagsterInstance.from_config(str(home))
 
 

@@ -12,6 +12,7 @@ from wfcv_assets.evaluation.edge import Earnings, measure_earnings
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.evaluation.scores import bunching, calibration, score_folds
 from wfcv_assets.evaluation.verdict import Verdict, reach_verdict
+from wfcv_assets.market.sessions import instants_of
 
 __all__ = ["Assessment", "assess"]
 
@@ -112,7 +113,7 @@ def _curve(evidence: Evidence, earnings: Earnings) -> pd.DataFrame:
     first, last = evidence.instants("ts")[[0, -1]].astype("M8[D]")
     days = np.arange(first, last + 2)
     # A day's signals count from the midnight after it, so that the curve starts at zero.
-    day = days.searchsorted(earnings.signals["ts"].to_numpy("M8[us]").astype("M8[D]")) + 1
+    day = days.searchsorted(instants_of(earnings.signals["ts"]).astype("M8[D]")) + 1
     totals = {name: np.bincount(day, earnings.signals[name], len(days)) for name in _RETURNS}
     return pd.DataFrame(totals, index=days).cumsum(skipna=False)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from wfcv_assets.cv.task import Task
 from wfcv_assets.market.prices import ReturnUnit
-from wfcv_assets.market.sessions import Session
+from wfcv_assets.market.sessions import Session, instants_of
 
 __all__ = ["Evidence"]
 
@@ -49,7 +49,7 @@ class Evidence:
 
     def instants(self, column: str) -> np.ndarray:
         """A column of `oos` as naive UTC times."""
-        return self.oos[column].to_numpy("M8[us]")
+        return instants_of(self.oos[column])
 
     def fold_rows(self) -> dict[str, slice]:
         """Where each fold that has rows lies in `oos`."""

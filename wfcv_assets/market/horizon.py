@@ -9,9 +9,9 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.sessions import Session, instants_of
-from wfcv_assets.validation import parse_duration
+from wfcv_assets.validation import describe_duration, parse_duration
 
-__all__ = ["Horizon", "Reach", "describe_duration", "last_row_before_hole"]
+__all__ = ["Horizon", "Reach", "last_row_before_hole"]
 
 _HOLE = np.timedelta64(5, "D")
 
@@ -80,11 +80,3 @@ def last_row_before_hole(times: pd.DatetimeIndex) -> np.ndarray:
     """For each row, the last one that it reaches without a gap of more than five days."""
     edges = np.append(np.flatnonzero(np.diff(instants_of(times)) > _HOLE), len(times) - 1)
     return edges[np.searchsorted(edges, np.arange(len(times)))]
-
-
-def describe_duration(length: pd.Timedelta) -> str:
-    """Spell a duration as settings do: "90min", "1h"."""
-    for unit in ("D", "h", "min"):
-        if not length % pd.Timedelta(1, unit):
-            return f"{length // pd.Timedelta(1, unit)}{unit}"
-    return f"{length.total_seconds():g}s"

@@ -1,11 +1,11 @@
 """What happened after each bar. Nothing downstream knows the horizon: only `label_end`."""
 
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.barriers import first_touch
@@ -13,42 +13,36 @@ from wfcv_assets.market.features.rolling import ratio
 from wfcv_assets.market.horizon import Horizon, last_row_before_hole
 from wfcv_assets.market.prices import ReturnUnit, as_bars, move, trailing_volatility
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, parse_clock
-from wfcv_assets.validation import Duration, Settings, parse_duration
+from wfcv_assets.validation import Duration, Settings, parse_duration, readable_by
 
 __all__ = ["Outcome", "ReturnSettings", "compute_returns", "forward_returns"]
 
 Outcome = Literal["return", "scaled", "barrier"]
 
 
+def _read_hours(text: str) -> tuple[timedelta, timedelta]:
+    times = [parse_clock(part) for part in text.split("-")] if text.count("-") == 1 else []
+    if len(set(times)) != 2:
+        raise WfcvError(f'{text!r} is not a part of the day. Write it like "08:30-15:00".')
+    return times[0], times[1]
+
+
 class ReturnSettings(Settings):
     """The keys of an experiment that decide its `returns`."""
 
-    horizon: str = "15min"
+    horizon: Annotated[str, readable_by(Horizon.read)] = "15min"
     max_gap: Duration | None = None
     outcome: Outcome = "return"
     barrier: float = Field(2.0, gt=0)
     volatility_bars: int = Field(30, ge=2, le=100_000, strict=True)
     entry_delay: int = Field(0, ge=0, le=100_000, strict=True)
-    hours: str | None = None
+    hours: Annotated[str, readable_by(_read_hours)] | None = None
 
     @property
     def columns(self) -> list[str]:
         """What users see of the returns. With no `outcome`, their own `forward_return` counts."""
         extra = {"return": [], "scaled": ["outcome"], "barrier": ["outcome", "barrier"]}
         return ["forward_return", "label_end", *extra[self.outcome]]
-
-    @field_validator("horizon")
-    @classmethod
-    def _check_horizon(cls, text: str) -> str:
-        Horizon.read(text)
-        return text
-
-    @field_validator("hours")
-    @classmethod
-    def _check_hours(cls, text: str | None) -> str | None:
-        if text is not None:
-            _read_hours(text)
-        return text
 
 
 def forward_returns(
@@ -138,13 +132,6 @@ def _delayed(outcomes: pd.DataFrame, bars: int) -> pd.DataFrame:
     """The outcomes of entering `bars` bars later."""
     reachable = np.arange(len(outcomes)) + bars <= last_row_before_hole(outcomes.index)
     return outcomes.shift(-bars)[reachable].reindex(outcomes.index)
-
-
-def _read_hours(text: str) -> tuple[timedelta, timedelta]:
-    times = [parse_clock(part) for part in text.split("-")] if text.count("-") == 1 else []
-    if len(set(times)) != 2:
-        raise WfcvError(f'{text!r} is not a part of the day. Write it like "08:30-15:00".')
-    return times[0], times[1]
 
 
 def _within_hours(times: pd.DatetimeIndex, hours: str, session: Session) -> np.ndarray:

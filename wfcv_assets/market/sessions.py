@@ -6,12 +6,20 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.validation import Settings, TimeZone
+from wfcv_assets.validation import Settings, TimeZone, readable_by
 
-__all__ = ["CME_GLOBEX", "Located", "Session", "instants_of", "parse_clock", "week_of_date"]
+__all__ = [
+    "CME_GLOBEX",
+    "Clock",
+    "Located",
+    "Session",
+    "instants_of",
+    "parse_clock",
+    "week_of_date",
+]
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _DAY = timedelta(days=1)
@@ -31,14 +39,12 @@ def parse_clock(text: str) -> timedelta:
     return offset
 
 
+Clock = Annotated[str, readable_by(parse_clock)]
+
+
 def week_of_date(day: date) -> int:
     """The number of the trading week that a Sunday opens, or that any other day lies in."""
     return (day + _DAY - _FIRST_MONDAY).days // 7
-
-
-def _clock(text: str) -> str:
-    parse_clock(text)
-    return text
 
 
 def _short_day_name(name: Any) -> Any:
@@ -63,8 +69,8 @@ class Session(Settings):
     """
 
     timezone: TimeZone = "America/Chicago"
-    open: Annotated[str, AfterValidator(_clock)] = "17:00"
-    close: Annotated[str, AfterValidator(_clock)] = "16:00"
+    open: Clock = "17:00"
+    close: Clock = "16:00"
     weekdays: tuple[Annotated[Weekday, BeforeValidator(_short_day_name)], ...] = Field(
         ("mon", "tue", "wed", "thu", "fri"), min_length=1
     )

@@ -1,7 +1,6 @@
 """The checks that guard `oos`. They measure stored files in SQL, not with the method's code."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import duckdb
@@ -30,6 +29,7 @@ class Staged:
     records: dict[str, dict[str, Any]]
 
     def __post_init__(self) -> None:
+        self._measured: dict[tuple[Any, ...], Any] = {}
         names = {"names": [fold.name for fold in self.folds]}
         start = min(window.train_start for f in self.folds for window in f.windows.values())
         span = {"start": start, "end": self.folds[-1].fold.val_end}
@@ -60,10 +60,6 @@ class Staged:
                 [self.plan.settings.label_percentile / 100, start, end, purge_at],
             ).fetchall()
         return self._measured[start, end, purge_at]
-
-    @cached_property
-    def _measured(self) -> dict[tuple[Any, ...], Any]:
-        return {}
 
 
 def unique_sorted_index(staged: Staged) -> Finding:

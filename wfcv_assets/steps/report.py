@@ -11,7 +11,7 @@ from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.report.page import key_plots, render_report
 from wfcv_assets.settings import ExperimentSettings
 from wfcv_assets.store import logs
-from wfcv_assets.store.files import read_parquet, replacing
+from wfcv_assets.store.files import read_parquet, write_text
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import Snapshot, staging
 
@@ -28,10 +28,9 @@ def store_report(plan: Plan) -> dict[str, Any]:
     evidence = load_evidence(plan)
     assessment = assess(evidence)
     verdict = assessment.verdict
-    summary = {"headline": verdict.headline, "text": verdict.text, "edge": verdict.edge}
+    summary = {"headline": verdict.headline, "text": verdict.text}
     with staging(plan.report.target) as stage:
-        with replacing(stage.folder / "report.html") as scratch:
-            scratch.write_text(render_report(evidence, assessment), encoding="utf-8")
+        write_text(stage.folder / "report.html", render_report(evidence, assessment))
         stage.write("metrics.parquet", assessment.metrics)
         stage.publish({"key": plan.report_key} | summary)
     return summary | {"plots": key_plots(evidence, assessment)}

@@ -25,6 +25,7 @@ __all__ = [
     "stat_fingerprint",
     "write_json",
     "write_parquet",
+    "write_text",
 ]
 
 Seal = list[Any]
@@ -56,9 +57,13 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(json.dumps(value, default=str), encoding="utf-8")
+        scratch.write_bytes(text.encode())
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, default=str))
 
 
 def read_json(path: Path) -> dict[str, Any]:

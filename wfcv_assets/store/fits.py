@@ -17,7 +17,7 @@ import xxhash
 from wfcv_assets.cv.fit import Fit
 from wfcv_assets.cv.training import FitInput
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.store.files import fingerprint, read_parquet, replacing
+from wfcv_assets.store.files import fingerprint, read_parquet, write_text
 from wfcv_assets.store.snapshot import Snapshot, staging
 
 __all__ = ["FitCache", "fit_key", "results_version"]
@@ -50,8 +50,7 @@ class FitCache:
 
     def save(self, key: str, fit: Fit) -> None:
         with staging(self.folder / key) as stage:
-            with replacing(stage.folder / "model.txt") as scratch:
-                scratch.write_bytes(fit.model.encode())
+            write_text(stage.folder / "model.txt", fit.model)
             stage.write("scores.parquet", pd.DataFrame(fit.scores.T, columns=map(str, fit.rounds)))
             stage.write("profile.parquet", pd.DataFrame(fit.profile).rename(columns=str))
             stage.publish({name: getattr(fit, name) for name in _FACTS})

@@ -40,10 +40,8 @@ def trials_file(project: Project, dataset: str) -> Path:
     return project.logs_folder / "trials" / f"{dataset}.parquet"
 
 
-def log_issued(project: Project, experiment: str, signals: pd.DataFrame, model: str) -> int:
-    """Add those of one fold's signals whose bars were never issued, and count them."""
-    if signals.empty:
-        return 0
+def log_issued(project: Project, experiment: str, signals: pd.DataFrame, model: str) -> None:
+    """Add those of one fold's signals whose bars were never issued."""
     since = [("ts", ">=", signals["ts"].iloc[0])]
     for path in issued_files(project, experiment):
         issued = pd.read_parquet(path, columns=["ts"], filters=since)
@@ -51,7 +49,6 @@ def log_issued(project: Project, experiment: str, signals: pd.DataFrame, model: 
     new = signals[SIGNAL_COLUMNS].assign(issued_at=_now(), model=model)
     if len(new):
         _append(project.logs_folder / "issued" / experiment / f"{new['fold'].iloc[0]}.parquet", new)
-    return len(new)
 
 
 def log_trial(project: Project, dataset: str, experiment: str, settings: dict[str, Any]) -> None:

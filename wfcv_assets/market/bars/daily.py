@@ -11,7 +11,7 @@ from wfcv_assets.market.bars.columns import plain_name
 from wfcv_assets.market.bars.parse import ParsedFile
 from wfcv_assets.market.bars.settings import BarSettings
 from wfcv_assets.market.bars.size import DAY
-from wfcv_assets.market.sessions import Session
+from wfcv_assets.market.sessions import Session, instants_of
 
 __all__ = ["place_daily"]
 
@@ -80,6 +80,4 @@ def _place_timed(file: ParsedFile, settings: BarSettings) -> None:
 
 def _hours(days: np.ndarray, session: Session) -> tuple[np.ndarray, np.ndarray]:
     dates = pd.DatetimeIndex(days)
-    return session.opens(dates).tz_convert(None).values, session.closes(dates).tz_convert(
-        None
-    ).values
+    return instants_of(session.opens(dates)), instants_of(session.closes(dates))

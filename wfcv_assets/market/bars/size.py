@@ -9,22 +9,15 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.bars.parse import ParsedFile
 from wfcv_assets.market.bars.rows import show_time
 from wfcv_assets.market.bars.settings import BarSettings
-from wfcv_assets.validation import parse_duration
+from wfcv_assets.validation import describe_duration, parse_duration
 
-__all__ = ["DAY", "find_bar_size", "refuse_changing_size", "show_size"]
+__all__ = ["DAY", "find_bar_size", "refuse_changing_size"]
 
 DAY = np.timedelta64(86_400_000_000, "us")
 _SECOND = np.timedelta64(1, "s")
 _ZERO = np.timedelta64(0, "s")
 _SAMPLE = 2000
 _STRETCH = 32
-
-
-def show_size(size: np.timedelta64) -> str:
-    seconds = size / _SECOND
-    units = (("D", 86_400), ("h", 3600), ("min", 60))
-    unit, length = next((unit for unit in units if seconds % unit[1] == 0), ("s", 1))
-    return f"{seconds / length:g}{unit}"
 
 
 def find_bar_size(files: Sequence[ParsedFile], settings: BarSettings) -> np.timedelta64:
@@ -45,7 +38,8 @@ def find_bar_size(files: Sequence[ParsedFile], settings: BarSettings) -> np.time
         raise WfcvError(f'{first.source} has one bar only. Say how long it is: bar_size = "1min".')
     if size > DAY:
         raise WfcvError(
-            f"{first.source} has bars {show_size(size)} apart. Bars longer than a day are not "
+            f"{first.source} has bars {describe_duration(size)} apart. "
+            "Bars longer than a day are not "
             'supported; if these are shorter bars with holes, set their size: bar_size = "1D".'
         )
     if not first.is_own_table:
@@ -56,7 +50,8 @@ def find_bar_size(files: Sequence[ParsedFile], settings: BarSettings) -> np.time
             stated = settings.bar_size is not None
             expected = "`bar_size` says" if stated else f"the earliest in {first.source} are"
             raise WfcvError(
-                f"{file.source} has {show_size(own)} bars, but {expected} {show_size(size)}. "
+                f"{file.source} has {describe_duration(own)} bars, "
+                f"but {expected} {describe_duration(size)}. "
                 "Bar sizes cannot be mixed: give each size a dataset of its own."
             )
     return size
@@ -74,8 +69,9 @@ def refuse_changing_size(
     if steady.any():
         row = odd[steady.argmax()] * _STRETCH + _STRETCH // 2
         raise WfcvError(
-            f"{files[file_of_row[row]].source} has {show_size(middle[steady.argmax()])} bars "
-            f"around {show_time(ts[row])}, among {show_size(size)} bars. "
+            f"{files[file_of_row[row]].source} has "
+            f"{describe_duration(middle[steady.argmax()])} bars "
+            f"around {show_time(ts[row])}, among {describe_duration(size)} bars. "
             "Bar sizes cannot be mixed: give each size a dataset of its own."
         )
 

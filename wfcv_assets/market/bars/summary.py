@@ -11,7 +11,7 @@ from wfcv_assets.errors import listing
 from wfcv_assets.market.bars.quality import Hole
 from wfcv_assets.market.bars.rolls import Roll
 from wfcv_assets.market.bars.rows import show_time
-from wfcv_assets.market.bars.size import show_size
+from wfcv_assets.validation import describe_duration
 
 __all__ = ["OUTSIDE_HOURS", "Summary"]
 
@@ -52,7 +52,7 @@ class Summary:
             "Files": f"{self.files:,}",
             "Columns": "; ".join(self.columns[:3]),
             "Clock": self.clock,
-            "Bar size": show_size(self.bar_size),
+            "Bar size": describe_duration(self.bar_size),
             "Bars": f"{self.bars:,}",
             "Range": " to ".join(map(show_time, self.span)),
             "Contracts": _counted(self.contracts, most=12) if self.contracts else "not named",

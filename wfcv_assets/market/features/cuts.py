@@ -12,6 +12,7 @@ import numpy as np
 
 from wfcv_assets.market.features.columns import ColumnStore
 from wfcv_assets.market.features.functions import History
+from wfcv_assets.market.sessions import instants_of
 
 __all__ = ["early_cuts", "late_cuts", "telling_cuts"]
 
@@ -93,7 +94,7 @@ def _oddities(column: np.ndarray, first: int) -> Iterator[np.ndarray]:
 def _events(history: History, first: int) -> Iterator[np.ndarray]:
     """Rows at which the data itself invites filling, with a spread of ordinary ones."""
     bars = history.bars
-    known = bars["known_at"].to_numpy("M8[us]")
+    known = instants_of(bars["known_at"])
     gaps = np.diff(known)
     events = [
         _session_openings(history),
@@ -104,7 +105,7 @@ def _events(history: History, first: int) -> Iterator[np.ndarray]:
         _changes(bars["volume"].isna().to_numpy()),
     ]
     for other in history.inputs.values():
-        has_bar = np.isin(known, other["known_at"].to_numpy("M8[us]"))
+        has_bar = np.isin(known, instants_of(other["known_at"]))
         events.append(np.flatnonzero(has_bar[:-1] & ~has_bar[1:]) + 1)
     for rows in events:
         yield _both_ends(rows[rows >= first])

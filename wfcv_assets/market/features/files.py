@@ -13,6 +13,7 @@ from wfcv_assets.errors import WfcvError, listing, suggestion
 from wfcv_assets.market.features.columns import check_names, numeric_columns
 from wfcv_assets.market.features.sources import FeatureFile
 from wfcv_assets.market.features.timing import time_rows
+from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.market.stamps import parse_stamps
 from wfcv_assets.market.tables import read_table
 from wfcv_assets.validation import parse_duration
@@ -48,11 +49,11 @@ class FeatureTable:
                 "Add `known_at`, or name the column of stamps with `time`."
             )
         known_at, self.period = time_rows(times, source, is_known_at=known is not None)
-        keys = [known_at.to_numpy("M8[us]")]
+        keys = [instants_of(known_at)]
         if known is not None and stamps is not None and known_at.has_duplicates:
             # Of rows published together, the one about the latest time counts.
             about = parse_stamps(stamps, str(source), timezone="UTC", date_order=source.date_order)
-            keys.insert(0, about.to_numpy("M8[us]"))
+            keys.insert(0, instants_of(about))
         self._order = np.lexsort(keys)
         self.known_at = known_at[self._order]
         ties = [key[self._order[1:]] == key[self._order[:-1]] for key in keys]

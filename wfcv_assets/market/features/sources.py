@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from wfcv_assets.errors import WfcvError, suggestion
-from wfcv_assets.market.sessions import parse_clock
+from wfcv_assets.market.sessions import Clock
 from wfcv_assets.validation import Duration, Settings, TimeZone, parse_duration
 
 __all__ = ["Builtin", "FeatureFile", "FeatureFunction", "Source", "parse_source"]
@@ -30,7 +30,7 @@ class FeatureFile(Settings):
     timezone: TimeZone | None = None
     stamp: Literal["open", "close"] | None = None
     period: Duration | None = None
-    known_time: str | None = None  # for rows stamped with a date: the time of day
+    known_time: Clock | None = None  # for rows stamped with a date: the time of day
     delay: Duration | None = None
     max_age: Duration | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -50,13 +50,6 @@ class FeatureFile(Settings):
         if period is not None and not parse_duration(period):
             raise WfcvError('must be the time from one row to the next, like "5min" or "1D".')
         return period
-
-    @field_validator("known_time")
-    @classmethod
-    def _check_known_time(cls, text: str | None) -> str | None:
-        if text is not None:
-            parse_clock(text)
-        return text
 
     def __str__(self) -> str:
         return self.file
