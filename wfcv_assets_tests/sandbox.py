@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import chdir
 
 import pandas as pd
@@ -53,6 +54,14 @@ class Sandbox:
         self.raw.mkdir(parents=True, exist_ok=True)
         self.write_bars(until("2023-04-05") if bars is None else bars)
         self.save()
+
+    @classmethod
+    def at(cls, root):
+        """The project that is already in `root`."""
+        found = object.__new__(cls)
+        found.root, found.raw, found.home = root, root / "data" / "raw", root / "data" / "wfcv"
+        found.config = tomllib.loads((root / "wfcv.toml").read_text(encoding="utf-8"))
+        return found
 
     def save(self):
         (self.root / "wfcv.toml").write_text(tomlkit.dumps(self.config), encoding="utf-8")
@@ -112,10 +121,7 @@ class Sandbox:
     def copy(self, root, results=True):
         ignore = None if results else shutil.ignore_patterns("wfcv")
         shutil.copytree(self.root, root, ignore=ignore)
-        other = object.__new__(Sandbox)
-        other.root, other.raw, other.home = root, root / "data" / "raw", root / "data" / "wfcv"
-        other.config = json.loads(json.dumps(self.config))
-        return other
+        return Sandbox.at(root)
 
     def assert_equals(self, other):
         for name in self.config["experiments"]:

@@ -1,0 +1,69 @@
+"""What wfcv 0.1.0 stored must open, whole, in every later version.
+
+`format_1.tar.xz` was made by that version, on synthetic bars, and is never made again. It holds a
+project that ran three times, that version's `exports` of each table, and `later.csv`, more bars.
+"""
+
+import shutil
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from wfcv_assets import load_booster
+from wfcv_assets_tests.sandbox import Sandbox
+
+EXPERIMENTS = ("nq_long", "nq_short")
+
+
+@pytest.fixture
+def stored(tmp_path):
+    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return Sandbox.at(tmp_path / "project")
+
+
+def exported_then(stored, name, table):
+    return pd.read_parquet(stored.root.parent / "exports" / f"{name}.{table}.parquet")
+
+
+def test_every_table_exports_unchanged(stored):
+    exports = sorted((stored.root.parent / "exports").iterdir())
+    assert len(exports) == 24
+    for then in exports:
+        stored.invoke("export", *then.stem.split("."), str(now := stored.root.parent / then.name))
+        pd.testing.assert_frame_equal(
+            pd.read_parquet(now), pd.read_parquet(then), check_exact=True, obj=then.stem
+        )
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_models_give_the_stored_predictions(stored, name):
+    oos = exported_then(stored, name, "oos").set_index("ts")
+    features = exported_then(stored, name, "features").set_index("ts")
+    for fold, rows in oos.groupby("fold"):
+        predictions = load_booster(name, fold, stored.root).predict(features.loc[rows.index])
+        assert predictions.tolist() == rows["prediction"].tolist()
+
+
+def test_the_report_needs_no_run(stored):
+    assert "Wrote" in stored.invoke("report", "nq_long").stdout
+
+
+def test_it_runs_on_with_its_logs_whole(stored):
+    assert stored.run()["fits_trained"] == 0
+    for name in EXPERIMENTS:
+        for table in ("oos", "signals", "issued", "trials"):
+            then = exported_then(stored, name, table)
+            pd.testing.assert_frame_equal(stored.table(table, name), then, check_exact=True)
+
+    shutil.copy(stored.root.parent / "later.csv", stored.raw / "nq")
+    stored.run()
+    stored.invoke("prune")
+    for name in EXPERIMENTS:
+        then, issued = exported_then(stored, name, "issued"), stored.table("issued", name)
+        pd.testing.assert_frame_equal(issued[: len(then)], then, check_exact=True)
+        assert issued["ts"].tolist() == stored.table("signals", name)["ts"].tolist()
+        assert set(issued["model"]) <= stored.fits()
+        assert stored.table("trials", name).equals(exported_then(stored, name, "trials"))
