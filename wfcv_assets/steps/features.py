@@ -73,6 +73,7 @@ def store_features(plan: DatasetPlan) -> BlockTable:
             start += rows
         last = bars.read([bars.blocks[len(writer.blocks) - 1]], ["known_at"])["known_at"]
         files = sorted({path.resolve() for user in brought.values() for path in user.depends_on})
+        unconfirmed = [user.unconfirmed_from for user in brought.values() if user.unconfirmed_from]
         writer.publish(
             {
                 "key": plan.features_key,
@@ -81,6 +82,9 @@ def store_features(plan: DatasetPlan) -> BlockTable:
                 "depends_on": files,
                 "columns": columns,
                 "known_until": last.iloc[writer.blocks[-1]["rows"] - 1],
+                "unconfirmed_from": (
+                    min(unconfirmed).tz_convert("UTC").isoformat() if unconfirmed else None
+                ),
                 "waiting": waiting,
                 "identity": _identity(brought, columns),
             }

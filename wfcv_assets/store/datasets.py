@@ -13,6 +13,9 @@ from wfcv_assets.store.fits import results_version
 
 __all__ = ["DatasetPlan"]
 
+# Raise this when files would be read differently. Bars are read again, and fits are kept.
+_READER_VERSION = 2
+
 
 class DatasetPlan:
     """A table is *consistent* if it matches the settings and the stored tables that it was built
@@ -51,7 +54,8 @@ class DatasetPlan:
 
     @property
     def bars_key(self) -> str:
-        return fingerprint(self.settings.part(BarSettings), self.settings.bars, results_version())
+        versions = _READER_VERSION, results_version()
+        return fingerprint(self.settings.part(BarSettings), self.settings.bars, versions)
 
     @property
     def features_key(self) -> str:

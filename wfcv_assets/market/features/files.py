@@ -35,6 +35,7 @@ class FeatureTable:
 
     def __init__(self, source: FeatureFile, path: Path) -> None:
         self._source = source
+        self.unconfirmed_from: pd.Timestamp | None = None
         is_parquet = path.suffix.lower() in (".parquet", ".pq")
         self._file = _ParquetColumns(source, path) if is_parquet else _TextColumns(source, path)
         check_names(self._file.names, source)

@@ -27,6 +27,7 @@ class UserFeatures:
 
     The first `covered` bars can be scored; the rest wait, and `waiting_for` says for what.
     `verified` means that the look-ahead check ran and found nothing, so never a file.
+    `unconfirmed_from` is when a file's last row became known, if it may be half written.
     """
 
     index: pd.DatetimeIndex
@@ -37,6 +38,7 @@ class UserFeatures:
     warnings: list[str]
     leaks: list[Leak] = field(default_factory=list)
     verified: bool = False
+    unconfirmed_from: pd.Timestamp | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -87,7 +89,10 @@ def _from_file(
     updates = np.flatnonzero((np.diff(rows, prepend=-1) != 0) & (rows >= 0))
     warnings = coverage_warnings(values, covered, source)
     warnings += link_warnings(values, values.names, bars["close"].to_numpy(), updates, source)
-    return UserFeatures(bars.index, values, covered, waiting_for, [path], warnings)
+    doubt = table.unconfirmed_from
+    return UserFeatures(
+        bars.index, values, covered, waiting_for, [path], warnings, unconfirmed_from=doubt
+    )
 
 
 def _from_function(
