@@ -11,7 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
+from wfcv_assets.settings import DatasetSettings, ExperimentSettings
 from wfcv_assets.store.files import fingerprint, write_parquet
 
 __all__ = [
@@ -52,8 +54,9 @@ def log_issued(project: Project, experiment: str, signals: pd.DataFrame, model: 
 
 
 def log_trial(project: Project, dataset: str, experiment: str, settings: dict[str, Any]) -> None:
-    path, trial = trials_file(project, dataset), fingerprint(settings)
-    if not path.exists() or trial not in set(pd.read_parquet(path)["trial"]):
+    path, trial = trials_file(project, dataset), _trial_key(settings)
+    logged = pd.read_parquet(path)["settings"] if path.exists() else []
+    if trial not in {_trial_key(json.loads(text)) for text in logged}:
         row = {"trial": trial, "first_experiment": experiment, "scored_at": _now()}
         _append(path, pd.DataFrame([row | {"settings": json.dumps(settings, sort_keys=True)}]))
 
@@ -89,6 +92,21 @@ def damage_notes(project: Project, experiment: str, dataset: str) -> list[str]:
         for pattern in patterns
         for path in sorted(project.logs_folder.glob(pattern))
     ]
+
+
+def _trial_key(settings: dict[str, Any]) -> str:
+    """Read as `wfcv.toml` is today, so that a key added since, or respelt, makes no new trial."""
+    dataset = settings["dataset"] | {"bars": "any"}
+    dataset["features"] = [source or "builtin" for source in dataset["features"]]
+    features = dataset.pop("feature_digest")
+    try:
+        tables = (
+            DatasetSettings.parse(dataset),
+            ExperimentSettings.parse(settings | {"dataset": ""}),
+        )
+    except WfcvError:  # no longer accepted, and so unlike any that is
+        return fingerprint(settings)
+    return fingerprint([t.model_dump(mode="json", exclude_defaults=True) for t in tables], features)
 
 
 def _append(path: Path, rows: pd.DataFrame) -> None:
