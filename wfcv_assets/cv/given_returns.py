@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.horizon import Horizon
+from wfcv_assets.market.horizon import Horizon, default_max_gap
 from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.returns import Outcome
 from wfcv_assets.market.sessions import Session
@@ -52,9 +52,27 @@ def _label_ends(returns: pd.Series, horizon: str | None, session: Session) -> pd
         # If rows were dropped, counting those that are left ends a label late, which is safe.
         return times.shift(-length)
     ends = times + length
-    if session.locate(pd.DatetimeIndex(ends[returns.notna()])).is_open.all():
+    if len(times) < 2:
         return ends
-    # No clock return ends while the market is closed. These were made by counting rows, as
-    # `pct_change(n).shift(-n)` does, and so reach across the weekend.
-    counted = times.shift(-ceil(length / times.diff().mode()[0]))
+    step = times.diff().mode()[0]
+    in_rows = Horizon(ceil(length / step), length)
+    if _follow_the_clock(returns, in_rows, step, session):
+        return ends
+    counted = times.shift(-in_rows.bars)
     return counted.mask(counted < ends, ends)
+
+
+def _follow_the_clock(
+    returns: pd.Series, horizon: Horizon, step: pd.Timedelta, session: Session
+) -> bool:
+    """Whether the returns are null where a clock horizon has no bar to end on.
+
+    If not, they may count rows, as `pct_change(n).shift(-n)` does, and so reach across nights,
+    weekends and holidays.
+    """
+    times, known = returns.index, returns.notna().to_numpy()
+    if horizon.clock < step:  # the rows are a sample of the bars, so they cannot show an end
+        return bool(horizon.ends_in_session(times[known], session).all())
+    ends = horizon.reach(times, session, default_max_gap(step)).ends
+    # A horizon of whole weeks always finds a bar, and only the last nulls give a count away.
+    return not (known & ~ends).any() and not (ends & ~known)[-horizon.bars :].any()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,12 @@ __all__ = [
     "compute_fold_labels",
     "create_labels",
     "label_window",
+    "mostly_empty",
     "rows_between",
     "training_rows",
 ]
+
+_WEEK, _CLOCK_CHANGE = pd.Timedelta(weeks=1), pd.Timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,15 @@ def training_rows(outcomes: pd.DataFrame, window: Window) -> pd.DataFrame:
     """The rows of the training window that have an outcome and survive the purge."""
     rows = rows_between(outcomes, window.train_start, window.train_end)[["outcome", "label_end"]]
     return rows[rows["outcome"].notna() & survives_purge(rows["label_end"], window.purge_at)]
+
+
+def mostly_empty(outcomes: pd.DataFrame, window: Window) -> bool:
+    """Whether over half of the training window's weeks hold no row with an outcome."""
+    known = rows_between(outcomes, window.train_start, window.train_end)["outcome"].dropna()
+    weeks = ceil((window.train_end - window.train_start - _CLOCK_CHANGE) / _WEEK)
+    opens = pd.date_range(window.train_start - _CLOCK_CHANGE, periods=weeks, freq="168h")
+    filled = np.count_nonzero(np.diff(known.index.searchsorted(opens), append=len(known)))
+    return bool(2 * filled < weeks)
 
 
 def label_window(outcomes: pd.DataFrame, window: Window, task: Task) -> FoldLabels:

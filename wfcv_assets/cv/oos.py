@@ -8,7 +8,7 @@ from wfcv_assets.cv.folds import Fold
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.prices import indexed_by_time
 
-__all__ = ["assemble_oos_predictions", "fold_status", "require_a_model"]
+__all__ = ["assemble_oos_predictions", "fold_status", "require_a_model", "why_empty"]
 
 
 def assemble_oos_predictions(
@@ -34,10 +34,18 @@ def assemble_oos_predictions(
     return indexed_by_time(pd.concat(parts), "predictions")
 
 
-def fold_status(train_rows: int, val_rows: int, signal_threshold: float | None) -> str:
-    """ "empty" with nothing to train or score, "constant" if the fit learned nothing, else "ok"."""
-    if not train_rows or not val_rows:
-        return "empty"
+def why_empty(train_rows: int, mostly_empty: bool, val_rows: int) -> str | None:
+    """What keeps a fold from being scored, if anything does."""
+    lacks = {
+        "no row to train on": not train_rows,
+        "no bar to score": not val_rows,
+        "no returns in most weeks of its training window": mostly_empty,
+    }
+    return next((lack for lack, applies in lacks.items() if applies), None)
+
+
+def fold_status(signal_threshold: float) -> str:
+    """The status of a fold that was scored: "constant" if its fit learned nothing, else "ok"."""
     return "constant" if pd.isna(signal_threshold) else "ok"
 
 
@@ -53,6 +61,7 @@ def require_a_model(statuses: Iterable[str]) -> None:
             "towards 50, or lower min_child_weight and min_data_in_leaf under `lightgbm`."
         )
     raise WfcvError(
-        "Every fold is empty: none has both training rows with a return and bars to score. "
-        "Check that `horizon`, `hours` and `gap` leave some, and that the data has no long holes."
+        "Every fold is empty: none has both returns in half of its training weeks and bars to "
+        "score. Check that `horizon`, `hours` and `gap` leave some. If the data has long holes, "
+        "fill them, lower train_weeks, or start an expanding window after them with train_from."
     )

@@ -13,12 +13,8 @@ from wfcv_assets.cv.fit import Fit, fit_booster
 from wfcv_assets.cv.folds import Fold, Window
 from wfcv_assets.cv.given_folds import as_folds
 from wfcv_assets.cv.given_returns import as_outcomes, kind_of_outcome
-from wfcv_assets.cv.labels import (
-    label_window,
-    rows_between,
-    training_rows,
-)
-from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status, require_a_model
+from wfcv_assets.cv.labels import label_window, mostly_empty, rows_between, training_rows
+from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status, require_a_model, why_empty
 from wfcv_assets.cv.parameters import positional
 from wfcv_assets.cv.selection import select_candidate
 from wfcv_assets.cv.signals import score_fold
@@ -111,17 +107,17 @@ def run_cv_pipeline(
     for fold in checked:
         own, inner = trained[fold.outer], trained[fold.inner if nested else fold.outer]
         counts = own.rows, own.rows_purged, own.threshold
-        if not own.fits:
-            results.append(FoldResult(fold, "empty", *counts))
-            continue
         rows = rows_between(outcomes, fold.val_start, fold.val_end)
+        if lack := why_empty(own.rows, mostly_empty(outcomes, fold), len(rows)):
+            results.append(FoldResult(fold, "empty", *counts, note=lack))
+            continue
         choice = select_candidate(fold, outcomes, inner.predictions, inner.threshold, task, model)
         scored = score_fold(rows, own.predictions, own.fits, choice, own.threshold, task, model)
         point, rounds, settings = model.candidates[choice.chosen]
         results.append(
             FoldResult(
                 fold,
-                fold_status(own.rows, len(rows), scored.threshold),
+                fold_status(scored.threshold),
                 *counts,
                 signal_threshold=scored.threshold,
                 rounds=rounds,

@@ -9,7 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from wfcv_assets.cv.folds import FoldSettings, lay_folds
 from wfcv_assets.cv.given_returns import as_outcomes
-from wfcv_assets.cv.labels import rows_between, training_rows
+from wfcv_assets.cv.labels import mostly_empty, rows_between, training_rows
 from wfcv_assets.cv.nested import NestedScores, NestedTimeSeriesSplit, Split, nested_cross_validate
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.horizon import Horizon
@@ -24,12 +24,12 @@ class WalkForwardSplit(BaseCrossValidator):
 
     Give `returns` (the table from `forward_returns`, or a series of label ends indexed by `ts`)
     or a `horizon`. With `returns`, the training rows are exactly the platform's, less any that
-    `X` lacks. With a horizon, only the rows of `X` are known: "N bars" counts those, so where
-    rows were dropped it purges a few more than it must, and never fewer.
+    `X` lacks. With a horizon, only the rows of `X` are known, and a clock horizon may have been
+    counted in rows, so it may purge a few more than it must, and never fewer.
 
     Rows are matched by the time index of `X`. An array has none, and `LassoCV` and its kin turn
-    `X` into one: pass them `cv=list(splitter.split(X))`. A fold with nothing to train on or to
-    score is left out. `options` are the experiment keys `window`, `train_from`, `anchor`, `gap`.
+    `X` into one: pass them `cv=list(splitter.split(X))`. A fold that would be `empty` is
+    left out. `options` are the experiment keys `window`, `train_from`, `anchor`, `gap`.
 
     >>> noon = pd.bdate_range("2024-01-08 12:00", periods=15, normalize=False, tz="America/Chicago")
     >>> X = pd.DataFrame({"x": range(15)}, index=noon)
@@ -68,9 +68,8 @@ class WalkForwardSplit(BaseCrossValidator):
         rows = _positions(X)
         outcomes = self._outcomes
         if outcomes is None:
-            # Which rows have a label shows whether the horizon was really counted in rows.
-            labelled = pd.Series(np.nan if y is None else 0.0, rows.index)
-            outcomes = as_outcomes(labelled, self.horizon, self.session).assign(outcome=0.0)
+            # Any row may have a label, so a clock horizon may have been counted in rows.
+            outcomes = as_outcomes(pd.Series(0.0, rows.index), self.horizon, self.session)
         # Laid over the returns, the folds stay put when the first rows of X are dropped.
         folds = lay_folds(outcomes.index[0], outcomes.index[-1], self.settings, self.session)
         outcomes = outcomes[["outcome", "label_end"]].join(rows, how="inner")
@@ -80,7 +79,7 @@ class WalkForwardSplit(BaseCrossValidator):
         for fold in folds:
             train = outcomes.loc[training_rows(outcomes, fold).index, "position"]
             test = rows_between(outcomes, fold.val_start, fold.val_end)["position"]
-            if len(train) and len(test):
+            if len(train) and len(test) and not mostly_empty(outcomes, fold):
                 splits.append((train.to_numpy(copy=True), test.to_numpy(copy=True)))
         if not splits:
             raise WfcvError(

@@ -11,7 +11,7 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.sessions import Session, instants_of
 from wfcv_assets.validation import describe_duration, parse_duration
 
-__all__ = ["Horizon", "Reach", "last_row_before_hole"]
+__all__ = ["Horizon", "Reach", "default_max_gap", "last_row_before_hole"]
 
 _HOLE = np.timedelta64(5, "D")
 
@@ -74,6 +74,11 @@ class Horizon:
         if self.clock is None:
             return np.ones(len(times), dtype=bool)
         return session.locate(times + self.clock).is_open
+
+
+def default_max_gap(bar_size: pd.Timedelta) -> pd.Timedelta:
+    """The longest pause in trading that a clock horizon may end in."""
+    return max(pd.Timedelta(minutes=30), 2 * bar_size)
 
 
 def last_row_before_hole(times: pd.DatetimeIndex) -> np.ndarray:

@@ -10,7 +10,7 @@ from pydantic import Field
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.barriers import first_touch
 from wfcv_assets.market.features.rolling import ratio
-from wfcv_assets.market.horizon import Horizon, last_row_before_hole
+from wfcv_assets.market.horizon import Horizon, default_max_gap, last_row_before_hole
 from wfcv_assets.market.prices import ReturnUnit, as_bars, move, trailing_volatility
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, parse_clock
 from wfcv_assets.validation import Duration, Settings, parse_duration, readable_by
@@ -105,8 +105,7 @@ def _outcomes(
 ) -> pd.DataFrame:
     """The outcome of entering at each bar's own close."""
     times, close = bars.index, bars["close"].to_numpy()
-    default_gap = max(pd.Timedelta(minutes=30), 2 * bar_size)
-    max_gap = parse_duration(settings.max_gap) if settings.max_gap else default_gap
+    max_gap = parse_duration(settings.max_gap) if settings.max_gap else default_max_gap(bar_size)
     end, known = horizon.reach(times, session, max_gap)
     scale = volatility * np.sqrt(horizon.bars)
     columns = {}

@@ -109,6 +109,7 @@ def session_alignment(staged: Staged) -> Finding:
 
 def no_missing_or_overlapping_fold(staged: Staged) -> Finding:
     """Validation windows follow each other, and each holds all of its bars."""
+    labels = {name: record["labels"]["own"] for name, record in staged.records.items()}
     faults = staged.column(
         """SELECT 'fold ' || fold || ' does not follow the one before' FROM folds
         QUALIFY lag(val_end) OVER (ORDER BY val_start) != train_end
@@ -117,12 +118,14 @@ def no_missing_or_overlapping_fold(staged: Staged) -> Finding:
     faults += staged.column(
         """WITH due AS (
             SELECT fold, count(*) AS bars FROM past ASOF JOIN checked ON ts >= val_start
-            WHERE ts < val_end AND ts <= $last AND train_rows > 0 GROUP BY fold),
+            WHERE ts < val_end AND ts <= $last AND train_rows > 0 AND fold NOT IN $sparse
+            GROUP BY fold),
         found AS (
             SELECT fold, count(*) AS scored FROM scored SEMI JOIN checked USING (fold) GROUP BY ALL)
         SELECT format('fold {} has {} of {} bars', fold, coalesce(scored, 0), coalesce(bars, 0))
         FROM due FULL JOIN found USING (fold) WHERE bars IS DISTINCT FROM scored""",
         last=staged.plan.dataset.features.last,
+        sparse=[name for name, own in labels.items() if own.get("mostly_empty")],
     )
     stored = staged.column("SELECT fold FROM folds")
     faults += [f"fold {f.name} is missing" for f in staged.plan.folds if f.name not in stored]

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from wfcv_assets.cv.folds import Window
-from wfcv_assets.cv.labels import label_window
+from wfcv_assets.cv.labels import label_window, mostly_empty
 from wfcv_assets.steps.run import Run
 from wfcv_assets.steps.tables import past_outcomes
 from wfcv_assets.steps.workers import attempt
@@ -27,6 +27,7 @@ def store_labels(
             "threshold": labels.threshold,
             "rows": len(labels.train),
             "rows_purged": labels.rows_purged,
+            "mostly_empty": mostly_empty(outcomes, window),
             "tail_rows": int(labels.train.sum()),
             "purge_at": window.purge_at,
         }

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.cv.drift import feature_drift
-from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status
+from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status, why_empty
 from wfcv_assets.cv.selection import Selection
 from wfcv_assets.cv.signals import score_fold
 from wfcv_assets.steps.boosters import predict_once
@@ -30,8 +30,7 @@ def store_signals(
     def score(fold: FoldPlan) -> dict[str, Any]:
         labels, boosters = fold.require("labels")["own"], fold.require("boosters")
         rows, keys = validation_rows(plan, fold), boosters["own"]["fits"]
-        if not keys or rows.empty:
-            lack = "no bar to score" if keys else "no row to train on"
+        if lack := why_empty(labels["rows"], labels["mostly_empty"], len(rows)):
             return fold.save("signals", {"status": "empty", "rows": 0, "signals": 0, "note": lack})
         features, fits = reader(rows.index), [plan.cache.load(key) for key in keys]
         predictions = [predict_once(run, *pair, features) for pair in zip(keys, fits, strict=True)]
@@ -46,7 +45,7 @@ def store_signals(
         write_parquet(fold.folder / "candidates.parquet", candidates)
         point, rounds, _ = settings.candidates[selection.chosen]
         record = {
-            "status": fold_status(labels["rows"], len(rows), scored.threshold),
+            "status": fold_status(scored.threshold),
             "rows": len(rows),
             "signals": int(oos["signal"].sum()),
             "threshold": scored.threshold,

@@ -148,18 +148,27 @@ def test_ties_go_to_the_fewest_rounds():
         assert (fold.candidate_scores["cv_loss"].nunique(), fold.rounds) == (1, 200)
 
 
-def test_a_hole_gives_empty_folds_and_the_middle_candidate():
-    bars = HISTORY[(HISTORY.index < "2023-03-04") | (HISTORY.index > "2023-04-29")]
+def test_no_fold_is_scored_until_half_of_its_training_weeks_follow_a_hole():
+    bars = HISTORY[(HISTORY.index < "2023-03-04") | (HISTORY.index > "2023-05-06")]
     result = walk(bars)
     folds = {fold.fold.key: fold for fold in result.folds}
-    assert [key for key, fold in folds.items() if fold.status == "empty"] == [
-        *("2023-03-05", "2023-03-19", "2023-04-02", "2023-04-16", "2023-04-30")
+    # They train on one, three and five weeks of six.
+    assert [folds[key].status for key in ("2023-05-14", "2023-05-28", "2023-06-11")] == [
+        *("empty", "ok", "ok")
     ]
-    assert (folds["2023-05-14"].rounds, folds["2023-05-14"].note) == (
-        8,
-        "no inner model, so the middle candidate",
-    )
-    assert "2023-04-30" not in set(result.predictions["fold"])
+    assert folds["2023-05-14"].note == "no returns in most weeks of its training window"
+    assert set(result.predictions["fold"]) == {"2023-02-19", "2023-05-28", "2023-06-11"}
+    splits = wfcv.WalkForwardSplit(6, 2, horizon="6 bars").split(bars)
+    assert [bars.index[test[0]] for _, test in splits] == [
+        rows.index[0] for _, rows in result.predictions.groupby("fold")
+    ]
+
+
+def test_with_no_inner_model_the_middle_candidate_is_used():
+    features, returns = wfcv.builtin_features(BARS), wfcv.forward_returns(BARS, "6 bars")
+    folds = wfcv.generate_folds(BARS, 2, 2)[:1]
+    [fold] = wfcv.run_cv_pipeline(features, returns, folds, "long", **MODEL).folds
+    assert (fold.rounds, fold.note) == (8, "no inner model, so the middle candidate")
 
 
 def test_all_constant_fits_name_the_settings():

@@ -133,7 +133,8 @@ def test_a_hole_gives_empty_folds(new_project):
     project = new_project(HISTORY[(HISTORY.index < "2023-03-04") | (HISTORY.index > "2023-04-29")])
     notes = " ".join(project.run()["experiments"]["long"]["notes"])
     folds = project.table("folds").set_index("fold")
-    assert folds["status"].value_counts().to_dict() == {"empty": 5, "ok": 4}
+    assert folds["status"].value_counts().to_dict() == {"empty": 6, "ok": 3}
+    assert "Fold 2023-05-14: empty, with no returns in most weeks" in notes
     assert "empty, with no row to train on" in notes
     assert set(project.table("oos")["fold"]) == set(folds.index[folds["status"] == "ok"])
 
