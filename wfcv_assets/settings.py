@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from wfcv_assets.cv.candidates import ModelSettings
 from wfcv_assets.cv.folds import FoldSettings
+from wfcv_assets.cv.parameters import check_columns, check_loss_scale, grid_parameters
 from wfcv_assets.cv.task import Task
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.market.bars.settings import BarSettings
@@ -48,6 +49,9 @@ class ExperimentSettings(Task, ReturnSettings, FoldSettings, ModelSettings):
             raise WfcvError("label_percentile has no effect on barrier labels: set `barrier`.")
         if self.outcome != "barrier" and self.barrier != ReturnSettings().barrier:
             raise WfcvError('barrier has no effect without outcome = "barrier".')
+        for parameters in grid_parameters(self, self.objective):
+            if self.outcome == "return":
+                check_loss_scale(parameters)
         return self
 
     def select(self, columns: list[str]) -> list[str]:
@@ -55,6 +59,7 @@ class ExperimentSettings(Task, ReturnSettings, FoldSettings, ModelSettings):
         included = columns if self.include is None else _matching(self.include, columns, "include")
         excluded = _matching(self.exclude, columns, "exclude")
         if chosen := [name for name in columns if name in included and name not in excluded]:
+            check_columns(grid_parameters(self, self.objective), len(chosen))
             return chosen
         raise WfcvError("`include` and `exclude` leave no feature column.")
 

@@ -1,6 +1,7 @@
 """One LightGBM fit that serves every number of rounds. Nothing here touches a disk."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -51,6 +52,8 @@ def fit_booster(given: FitInput) -> Fit:
     # LightGBM takes seconds to import, and a run that has nothing to fit never needs it.
     import lightgbm
 
+    if "categorical_feature" in given.parameters:  # it is used, whatever this warning says
+        warnings.filterwarnings("ignore", "categorical_feature keyword has been found")
     try:
         data = lightgbm.Dataset(
             given.features, given.targets, weight=given.weights, params=given.parameters

@@ -15,7 +15,7 @@ from wfcv_assets.cv.given_folds import as_folds
 from wfcv_assets.cv.given_returns import as_outcomes, kind_of_outcome
 from wfcv_assets.cv.labels import label_window, mostly_empty, rows_between, training_rows
 from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status, require_a_model, why_empty
-from wfcv_assets.cv.parameters import positional
+from wfcv_assets.cv.parameters import check_columns, grid_parameters, positional
 from wfcv_assets.cv.selection import select_candidate
 from wfcv_assets.cv.signals import score_fold
 from wfcv_assets.cv.task import Side, Target, Task
@@ -78,7 +78,6 @@ def run_cv_pipeline(
     model, checked = ModelSettings.parse(options), as_folds(folds, session, gap)
     table = indexed_by_time(features, "features")
     times, matrix = table.index, feature_matrix(table)
-    _refuse_reordering(table, model)
     outcomes = as_outcomes(returns, horizon, session)
     outcomes = outcomes[outcomes.index.isin(times)]
     if outcomes.empty:
@@ -86,6 +85,7 @@ def run_cv_pipeline(
     percentiles = {"label_percentile": label_percentile, "signal_percentile": signal_percentile}
     kind = {"side": side, "target": target, "outcome": kind_of_outcome(outcomes)}
     task = Task.parse(kind | percentiles)
+    _check_positions(table, grid_parameters(model, task.objective))
 
     def lookup(wanted: pd.DatetimeIndex) -> np.ndarray:
         return matrix[times.searchsorted(wanted)]
@@ -133,9 +133,10 @@ def run_cv_pipeline(
     return CvResult(oos, oos["signal"], results)
 
 
-def _refuse_reordering(features: pd.DataFrame, model: ModelSettings) -> None:
+def _check_positions(features: pd.DataFrame, grid: list[dict[str, Any]]) -> None:
+    check_columns(grid, len(features.columns))
     in_order = list(features.columns) == sorted(features.columns, key=str)
-    if not in_order and (names := positional([*model.lightgbm, *model.grid])):
+    if not in_order and (names := [name for point in grid for name in positional(point)]):
         raise WfcvError(
             f"lightgbm: {names[0]} counts columns, and models take them in order of name. "
             "Pass features.sort_index(axis=1), and write the setting for that order."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.cv.candidates import ModelSettings
-from wfcv_assets.cv.parameters import resolve_parameters
+from wfcv_assets.cv.parameters import check_loss_scale, grid_parameters
 from wfcv_assets.cv.task import Task
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.sessions import instants_of
@@ -46,10 +46,9 @@ def fit_inputs(
         return []
     thin, outcomes = _thinning(len(rows), task, model), rows["outcome"].to_numpy()
     automatic = {"max_bin": _AUTO_MAX_BIN} if model.thin == "auto" and thin > 1 else {}
-    grid = [
-        resolve_parameters(task.objective, automatic, model.lightgbm, point)
-        for point in model.grid_points
-    ]
+    grid = grid_parameters(model, task.objective, automatic)
+    for parameters in grid:
+        check_loss_scale(parameters, outcomes)
     times, weights, calibration = rows.index, None, None
     if thin > 1:
         seed = grid[0]["seed"]

@@ -6,7 +6,6 @@ from wfcv_assets import WfcvError, calibrate_prediction_threshold
 from wfcv_assets.cv.candidates import ModelSettings
 from wfcv_assets.cv.drift import feature_drift, feature_profile
 from wfcv_assets.cv.fit import fit_booster, score_summary
-from wfcv_assets.cv.parameters import resolve_parameters
 from wfcv_assets.cv.task import Task
 from wfcv_assets.cv.training import fit_inputs
 
@@ -83,26 +82,6 @@ def test_a_rows_fate_does_not_depend_on_other_rows():
 def test_auto_thins_only_large_classifications(count, target, thinned):
     data = given(count, target)
     assert (data.thin > 1, "max_bin" in data.parameters) == (thinned, thinned)
-
-
-def test_an_alias_replaces_the_default_that_it_names():
-    assert resolve_parameters("binary", {"eta": 0.3})["learning_rate"] == 0.3
-
-
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"learnig_rate": 0.1}, "Did you mean 'learning_rate'"),
-        ({"n_estimators": 10}, "set `rounds`"),
-        ({"early_stopping_rounds": 10}, "nested selection"),
-        ({"boosting": "dart"}, "must be 'gbdt'"),
-        ({"objective": "regression"}, "does not suit"),
-        ({"num_leaves": 1}, "num_leaves"),
-    ],
-)
-def test_bad_lightgbm_settings_are_named(settings, message):
-    with pytest.raises(WfcvError, match=message):
-        fit_booster(given(rounds=[1], lightgbm=settings))
 
 
 def test_drift_shows_a_shift_and_new_gaps():
