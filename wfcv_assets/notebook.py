@@ -12,7 +12,7 @@ from wfcv_assets.errors import WfcvError, listing, suggestion
 from wfcv_assets.market.bars.files import find_files
 from wfcv_assets.market.bars.read import read_bars
 from wfcv_assets.market.bars.settings import BarSettings
-from wfcv_assets.project import Project
+from wfcv_assets.project import Project, refuse_backslashes
 from wfcv_assets.store.fits import FitCache
 from wfcv_assets.store.snapshot import Snapshot
 from wfcv_assets.store.views import connect_project, open_table
@@ -25,6 +25,7 @@ __all__ = ["FoldModel", "connect", "load_bars", "load_booster", "load_table"]
 
 def load_bars(path: str | Path, **settings: Any) -> pd.DataFrame:
     """Read a file, folder or glob as a dataset would. `settings` are a dataset's keys."""
+    refuse_backslashes(str(path), Path.cwd())
     return read_bars(find_files(str(path), Path.cwd()), BarSettings.parse(settings)).bars
 
 

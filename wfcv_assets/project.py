@@ -1,5 +1,6 @@
 """A folder with a `wfcv.toml`: its settings, and where its results live."""
 
+import os
 import re
 import tomllib
 from contextlib import suppress
@@ -11,17 +12,19 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import Field
 
 from wfcv_assets.errors import WfcvError, suggestion
-from wfcv_assets.market.bars.files import find_files
 from wfcv_assets.settings import ComputeSettings, DatasetSettings, ExperimentSettings
 from wfcv_assets.validation import Settings
 
-__all__ = ["CONFIG_NAME", "Project"]
+__all__ = ["CONFIG_NAME", "Project", "find_root", "refuse_backslashes"]
 
 CONFIG_NAME = "wfcv.toml"
 
 # Names become folders, Dagster keys and SQL schemas; DuckDB has taken these.
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 _RESERVED = {"information_schema", "main", "memory", "pg_catalog", "system", "temp"}
+_BACKSLASHES = (
+    'In double quotes, backslashes are escapes. Write paths with "/", like "data/raw/nq".'
+)
 
 
 class _Tables(Settings):
@@ -43,23 +46,27 @@ class Project:
     def load(cls, folder: Path | str = ".") -> Self:
         """The project in `folder`, or in the nearest folder above it."""
         start = Path(folder).expanduser().resolve()
-        root = next((p for p in (start, *start.parents) if (p / CONFIG_NAME).is_file()), None)
-        if root is None or not start.exists():
+        if (root := find_root(start)) is None or not start.exists():
             raise WfcvError(f"There is no {CONFIG_NAME} in {start}. Run `wfcv init` there first.")
         try:
             values = tomllib.loads((root / CONFIG_NAME).read_text(encoding="utf-8-sig"))
         except ValueError as error:
-            raise WfcvError(f"{CONFIG_NAME} is not valid UTF-8 TOML: {error}.") from None
+            hint = f" {_BACKSLASHES}" if re.search(r"Unescaped|Escaped|hex", str(error)) else ""
+            raise WfcvError(f"{CONFIG_NAME} is not valid UTF-8 TOML: {error}.{hint}") from None
         tables = _Tables.parse(values, CONFIG_NAME)
         _check_names("datasets", tables.datasets)
         _check_names("experiments", tables.experiments)
+        _check_schemas(tables)
         return cls(root, tables.datasets, tables.experiments, tables.compute)
 
     def dataset(self, name: str) -> DatasetSettings:
         if name not in self.datasets:
             raise WfcvError(f"There is no dataset {name!r}. {suggestion(name, self.datasets)}")
         _refuse_keys_of(ExperimentSettings, "an experiment", self.datasets[name], name)
-        return DatasetSettings.parse(self.datasets[name], f"datasets.{name}")
+        settings = DatasetSettings.parse(self.datasets[name], f"datasets.{name}")
+        for path in (settings.bars, *map(str, settings.features)):
+            refuse_backslashes(path, self.root)
+        return settings
 
     def experiment(self, name: str) -> ExperimentSettings:
         [name] = self.choose([name])
@@ -109,16 +116,6 @@ class Project:
     def experiment_folder(self, name: str) -> Path:
         return self.home / "experiments" / name
 
-    def refuse_to_overwrite(self, path: Path) -> None:
-        """Keep an output from replacing a dataset's bars, or anything that wfcv has stored."""
-        taken = self.home in path.resolve().parents
-        for table in self.datasets.values():
-            with suppress(WfcvError):
-                sources = find_files(str(table.get("bars")), self.root, exclude=self.home)
-                taken |= path.exists() and any(map(path.samefile, sources))
-        if taken:
-            raise WfcvError(f"{path} is one of the project's own files. Choose another name.")
-
     def lock(self) -> BaseFileLock:
         """Held by whoever writes results. The system frees it when its holder dies."""
         self.home.mkdir(parents=True, exist_ok=True)
@@ -132,6 +129,19 @@ class Project:
             return True
 
 
+def find_root(start: Path) -> Path | None:
+    """The nearest folder with a `wfcv.toml`, from `start` upwards."""
+    return next((path for path in (start, *start.parents) if (path / CONFIG_NAME).is_file()), None)
+
+
+def refuse_backslashes(path: str, root: Path) -> None:
+    """Name the cause where a path that was typed for Windows leads nowhere."""
+    if re.search(r"[\a\x08\t\n\v\f\r]", path):
+        raise WfcvError(f"The path {path!r} holds a control character. {_BACKSLASHES}")
+    if os.sep == "/" and "\\" in path and not (root / path).exists():
+        raise WfcvError(f'The path {path} has backslashes. On this system, write "/" instead.')
+
+
 def _check_names(table: str, names: dict[str, Any]) -> None:
     seen: dict[str, str] = {}
     for name in names:
@@ -142,6 +152,17 @@ def _check_names(table: str, names: dict[str, Any]) -> None:
             )
         if (twin := seen.setdefault(name.lower().replace("-", "_"), name)) != name:
             raise WfcvError(f"{table}: {twin!r} and {name!r} are too alike. Rename one.")
+
+
+def _check_schemas(tables: _Tables) -> None:
+    """An experiment and a dataset of one name share a SQL schema, and so must share their bars."""
+    datasets = {name.lower(): name for name in tables.datasets}
+    for name, table in tables.experiments.items():
+        if (twin := datasets.get(name.lower())) and table.get("dataset") != twin:
+            raise WfcvError(
+                f"The experiment {name!r} is named like the dataset {twin!r}, which is not its "
+                f"own, so {twin}.bars would mean two things in SQL. Rename one."
+            )
 
 
 def _refuse_keys_of(other: type[Settings], owner: str, values: dict[str, Any], name: str) -> None:

@@ -66,3 +66,20 @@ def test_include_and_exclude(tmp_path):
     assert settings.select(["a", "m_1", "m_2", "ret[5,m]"]) == ["m_1", "ret[5,m]"]
     with pytest.raises(WfcvError, match=r"'ret\[5,m\]' is missing"):
         settings.select(["m_1", "m_2"])
+
+
+@pytest.mark.parametrize(
+    "path", [r'"data\raw\nq"', r'"data\bars"', r'"C:\Users\me"', r'"my\data"', r"'data\raw'"]
+)
+@pytest.mark.parametrize("table", ["bars = {}", 'bars = "raw"\nfeatures = [{{ file = {} }}]'])
+def test_backslashes_in_a_path_are_named(tmp_path, table, path):
+    (tmp_path / "wfcv.toml").write_text(f"[datasets.nq]\n{table.format(path)}")
+    with pytest.raises(WfcvError, match="backslashes"):
+        Project.load(tmp_path).dataset("nq")
+
+
+def test_an_experiment_may_be_named_like_its_own_dataset_only(tmp_path):
+    tables = '[datasets.es]\nbars = "es"\n[experiments.ES]\ndataset = "{}"'
+    assert load(tmp_path, experiment='side = "long"', rest=tables.format("es"))
+    with pytest.raises(WfcvError, match="'ES' is named like the dataset 'es'"):
+        load(tmp_path, experiment='side = "long"', rest=tables.format("nq"))

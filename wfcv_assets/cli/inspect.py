@@ -48,11 +48,14 @@ def inspect(paths: tuple[str, ...], out: Path | None, **options: Any) -> None:
     from wfcv_assets.market.bars.read import read_bars
     from wfcv_assets.market.bars.settings import BarSettings
     from wfcv_assets.store.export import write_table
+    from wfcv_assets.store.outputs import refuse_to_overwrite
 
     settings = BarSettings.parse(_as_settings(options))
     files = sorted({file for path in paths for file in find_files(path, Path.cwd())}, key=str)
     if out is not None and out.exists() and any(out.samefile(file) for file in files):
         raise WfcvError(f"--out {out} is one of the files being read. Write it somewhere else.")
+    if out is not None:
+        refuse_to_overwrite(out)
     reading = read_bars(files, settings)
     facts = reading.summary.facts()
     width = max(map(len, facts))

@@ -1,6 +1,8 @@
 """The `wfcv` command group, and how its errors reach the user."""
 
+import codecs
 import gc
+import io
 import os
 import sys
 
@@ -19,6 +21,8 @@ from wfcv_assets.errors import explain
 
 __all__ = ["main", "wfcv"]
 
+_PLAIN = str.maketrans("─│┌┬┐├┼┤└┴┘·…", "-|+++++++++..")
+
 
 @click.group(
     commands=[init, inspect, run, ui, status, report, audit, export, sql, prune],
@@ -30,6 +34,16 @@ def wfcv() -> None:
 
     Start with `wfcv init --sample`, then `wfcv run`.
     """
+    codecs.register_error("wfcv", _spell_plainly)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="wfcv")
+
+
+def _spell_plainly(error: UnicodeError) -> tuple[str, int]:
+    """Stand in for what the terminal's encoding lacks, such as the lines of a table."""
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(_PLAIN)
+    return text.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def main() -> None:

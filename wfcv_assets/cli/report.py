@@ -24,12 +24,13 @@ def report(experiments: tuple[str, ...], out: Path | None, show: bool) -> None:
     from wfcv_assets.report.page import render_report
     from wfcv_assets.steps.report import load_evidence
     from wfcv_assets.store.files import write_text
+    from wfcv_assets.store.outputs import refuse_to_overwrite
     from wfcv_assets.store.plan import Plan
 
     project = Project.load()
     names = project.choose(experiments)
     if out:
-        project.refuse_to_overwrite(out)
+        refuse_to_overwrite(out)
         if out.suffix.lower() not in (".html", ".htm"):
             raise WfcvError(f"Cannot write {out}: the name must end in .html.")
     evidences = [load_evidence(Plan(project, name)) for name in names]

@@ -1,5 +1,6 @@
 """`wfcv export` and `wfcv sql`."""
 
+import re
 from pathlib import Path
 
 import click
@@ -24,11 +25,12 @@ def export(experiment: str, table: str, file: Path) -> None:
     """
     from wfcv_assets.project import Project
     from wfcv_assets.store.export import write_table
+    from wfcv_assets.store.outputs import refuse_to_overwrite
     from wfcv_assets.store.views import open_table
 
     project = Project.load()
     relation = open_table(project, experiment, table)
-    project.refuse_to_overwrite(file)
+    refuse_to_overwrite(file)
     click.echo(f"Wrote {write_table(relation.to_arrow_reader(100_000), file):,} rows to {file}")
     if experiment in project.experiments:
         warn_if_out_of_date(experiment)
@@ -47,15 +49,20 @@ def sql(query: str, out: Path | None) -> None:
 
     from wfcv_assets.project import Project
     from wfcv_assets.store.export import write_table
+    from wfcv_assets.store.outputs import refuse_to_overwrite
     from wfcv_assets.store.views import connect_project
 
     project = Project.load()
     con = connect_project(project)
     try:
+        for statement in con.extract_statements(query):
+            if statement.type != duckdb.StatementType.SELECT:
+                for path in _files_written(statement.query):
+                    refuse_to_overwrite(path)
         if (result := con.sql(query)) is None:
             return
         if out:
-            project.refuse_to_overwrite(out)
+            refuse_to_overwrite(out)
             click.echo(f"Wrote {write_table(result.to_arrow_reader(), out):,} rows to {out}")
         else:
             result.show(max_rows=_MOST_ROWS_SHOWN, max_width=10_000, max_col_width=200)
@@ -63,6 +70,17 @@ def sql(query: str, out: Path | None) -> None:
         raise WfcvError(f"{error}\nA table exists once `wfcv run` has made it.") from None
     except duckdb.Error as error:
         raise WfcvError(str(error)) from None
+
+
+def _files_written(statement: str) -> list[Path]:
+    """The files of `COPY ... TO`. It may empty a folder, so one that exists is refused."""
+    if not re.search(r"\bCOPY\b.*\bTO\b|\bEXPORT\s+DATABASE\b", statement, re.I | re.S):
+        return []
+    names = re.findall(r"\bTO\s*'((?:[^']|'')+)'(?=\s*(?:[(;\w]|$))", statement, re.I)
+    paths = [Path(name.replace("''", "'").removeprefix("file://")).expanduser() for name in names]
+    if not paths or any(path.is_dir() or path.suffix == ".py" for path in paths):
+        raise WfcvError("This could overwrite the project's own files. Use --out FILE.")
+    return paths
 
 
 def warn_if_out_of_date(experiment: str) -> None:
