@@ -29,7 +29,11 @@ def audit(experiment: str) -> int:
     failed = [item for item, finding in findings.items() if not finding.passed]
     if failed:
         click.echo(f"\nThe audit of {experiment} failed: {', '.join(failed)}. Do not backtest it.")
+    elif unverified:
+        click.echo(
+            f"\nThe audit of {experiment} passed its checks, but some features are not verified, "
+            "and may look ahead."
+        )
     else:
-        limit = ", but some features are not verified" if unverified else ""
-        click.echo(f"\nThe audit of {experiment} found no look-ahead{limit}.")
+        click.echo(f"\nThe audit of {experiment} found no look-ahead.")
     return 1 if failed else 0

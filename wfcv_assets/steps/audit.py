@@ -1,6 +1,6 @@
 """The audit's evidence: a checklist on the published series, and a project with another future."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import listing
-from wfcv_assets.market.features.sources import Builtin, FeatureFile
 from wfcv_assets.market.synthetic import replace_future
 from wfcv_assets.project import Project
 from wfcv_assets.steps.checks import Finding
 from wfcv_assets.steps.publish import check_folds
-from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.files import read_parquet, write_parquet
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.plan import Plan
@@ -70,6 +68,17 @@ class Past:
         return Finding(True, f"{after}: {kept} are bit-identical")
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Elsewhere(Project):
+    """Stores its results in another folder, while users' code still runs in the project's own."""
+
+    folder: Path
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "wfcv"
+
+
 def choose_cuts(plan: Plan) -> list[Cut]:
     """At a fold boundary, where labels reach across, and inside the first and last folds."""
     folds = [fold for fold in plan.folds if fold.stored("signals")["status"] == "ok"]
@@ -91,21 +100,22 @@ def choose_cuts(plan: Plan) -> list[Cut]:
 
 
 def project_with_another_future(
-    plan: Plan, bars: dict[str, pd.DataFrame], cut: Cut, root: Path
+    plan: Plan, bars: dict[str, pd.DataFrame], cut: Cut, folder: Path
 ) -> Project:
-    """The experiment in `root`, on its stored bars with all after the cut made up."""
+    """The experiment, stored in `folder`, on its stored bars with all after the cut made up."""
     datasets = {}
     for name, table in bars.items():
         settings = plan.project.dataset(name)
         future = replace_future(table[table.index < cut.end], cut.time, settings.returns)
-        write_parquet(root / f"{name}.parquet", future.reset_index())
+        write_parquet(path := folder / f"{name}.parquet", future.reset_index())
         datasets[name] = settings.model_dump(include={"session", "returns"}) | {
-            "bars": f"{name}.parquet",
+            "bars": str(path),
             "adjustment": "ratio" if settings.returns == "percent" else "difference",
         }
-    datasets[plan.dataset.name]["features"] = _absolute_sources(plan.dataset)
+    datasets[plan.dataset.name]["features"] = list(plan.dataset.settings.features)
     experiments = {plan.name: plan.project.experiments[plan.name]}
-    return replace(plan.project, root=root, datasets=datasets, experiments=experiments)
+    tables: dict[str, Any] = {"datasets": datasets, "experiments": experiments}
+    return _Elsewhere(**vars(plan.project) | tables, folder=folder)
 
 
 def checklist(plan: Plan) -> dict[str, Finding]:
@@ -122,17 +132,6 @@ def checklist(plan: Plan) -> dict[str, Finding]:
             "right tail for the side": _right_tail(plan, con),
             "folds stored": _folds_stored(plan, con),
         }
-
-
-def _absolute_sources(dataset: DatasetPlan) -> list[Any]:
-    sources: list[Any] = []
-    for source in dataset.settings.features:
-        if not isinstance(source, Builtin):
-            key = "file" if isinstance(source, FeatureFile) else "function"
-            path = dataset.project.root / Path(getattr(source, key)).expanduser()
-            source = source.model_copy(update={key: str(path)})
-        sources.append(source)
-    return sources
 
 
 def _explicit_timestamps(con: duckdb.DuckDBPyConnection) -> Finding:

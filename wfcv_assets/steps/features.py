@@ -3,17 +3,19 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.features.builtin import compute_builtin, warm_up_rows
-from wfcv_assets.market.features.sources import Builtin, FeatureFunction, Source
+from wfcv_assets.market.features.seals import any_broken
+from wfcv_assets.market.features.sources import Builtin, FeatureFile, FeatureFunction, Source
 from wfcv_assets.market.features.user import UserFeatures, load_features
 from wfcv_assets.steps.bars import require_bars
 from wfcv_assets.store import schemas
 from wfcv_assets.store.blocks import BlockTable, BlockWriter, frame_digest
 from wfcv_assets.store.datasets import DatasetPlan
-from wfcv_assets.store.files import fingerprint, stat_fingerprint
+from wfcv_assets.store.files import fingerprint
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.snapshot import staging
 
@@ -31,8 +33,6 @@ def store_features(plan: DatasetPlan) -> BlockTable:
     bars, settings = require_bars(plan), plan.settings
     if not plan.features_due:
         return plan.features
-    files_before = plan.feature_files
-    stats_before = stat_fingerprint(files_before)
     brought = _load_user_features(plan)
     if leaks := [f"{source}: {leak}" for source, user in brought.items() for leak in user.leaks]:
         raise LookAheadError("Features look ahead.\n" + "\n".join(leaks))
@@ -72,14 +72,12 @@ def store_features(plan: DatasetPlan) -> BlockTable:
             writer.add(block["file"], key, partial(compute, position, rows, parts))
             start += rows
         last = bars.read([bars.blocks[len(writer.blocks) - 1]], ["known_at"])["known_at"]
-        files = sorted({path.resolve() for user in brought.values() for path in user.depends_on})
         unconfirmed = [user.unconfirmed_from for user in brought.values() if user.unconfirmed_from]
         writer.publish(
             {
                 "key": plan.features_key,
-                # A file that changed while it was being read must leave this table due.
-                "sources": stats_before if files == files_before else stat_fingerprint(files),
-                "depends_on": files,
+                "root": plan.project.root,
+                "seals": [user.seals for user in brought.values()],
                 "columns": columns,
                 "known_until": last.iloc[writer.blocks[-1]["rows"] - 1],
                 "unconfirmed_from": (
@@ -99,8 +97,26 @@ def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
         return {}
     bars, session = plan.bars.read(), plan.settings.session
     inputs = {other.name: require_bars(other).read() for other in plan.inputs}
-    root, scratch = plan.project.root, plan.folder
-    return {s: load_features(s, root, bars, inputs, session, scratch=scratch) for s in sources}
+    project = plan.project
+
+    def load(source: FeatureFile | FeatureFunction) -> UserFeatures:
+        return load_features(
+            source,
+            project.root,
+            bars,
+            inputs,
+            session,
+            scratch=plan.folder,
+            data_folders=plan.data_folders,
+            ignored=[project.fits_folder, project.dagster_folder],
+        )
+
+    brought: dict[Source, UserFeatures] = {}
+    for source in sources:
+        user = load(source)
+        # A file that was saved between two calls of a function looks like a leak.
+        brought[source] = load(source) if user.leaks and any_broken(user.seals) else user
+    return brought
 
 
 def _columns(names: dict[Source, list[str]]) -> list[str]:
@@ -123,7 +139,7 @@ def _columns(names: dict[Source, list[str]]) -> list[str]:
 def _identity(brought: dict[Source, UserFeatures], columns: list[str]) -> str:
     """What makes a feature set another trial. More bars do not, but a file's new values do."""
     contents = [
-        sorted(path.read_bytes().hex() for path in user.depends_on)
+        sorted(text.hex() for text in user.code) + _first_values(user)
         if isinstance(source, FeatureFunction)
         else frame_digest(user.rows(0, min(_IDENTIFYING_ROWS, user.covered)))
         for source, user in brought.items()
@@ -131,14 +147,18 @@ def _identity(brought: dict[Source, UserFeatures], columns: list[str]) -> str:
     return fingerprint(columns, contents)
 
 
+def _first_values(user: UserFeatures) -> list[str]:
+    """What tells apart the data that a function reads, and stays the same as that data grows."""
+    columns = map(user.values.read, user.columns if user.reads_data else [])
+    return [values[~np.isnan(values)][:_IDENTIFYING_ROWS].tobytes().hex() for values in columns]
+
+
 def _remarks(
     plan: DatasetPlan, brought: dict[Source, UserFeatures], columns: list[str]
 ) -> dict[str, Any]:
     warnings = [warning for user in brought.values() for warning in user.warnings]
     unverified = [
-        f"{source} is not verified: it cannot be rerun on a shorter history."
-        for source, user in brought.items()
-        if not user.verified
+        f"{source} is not verified: {user.doubt}." for source, user in brought.items() if user.doubt
     ]
     lost = [name for name in plan.features.manifest.get("columns", []) if name not in columns]
     return {

@@ -1,10 +1,14 @@
 """Whether a dataset's stored `bars` and `features` still follow from its files and settings."""
 
+import os
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.bars.files import find_files
 from wfcv_assets.market.bars.settings import BarSettings
+from wfcv_assets.market.features.seals import Seals, any_broken
 from wfcv_assets.market.features.sources import Builtin
 from wfcv_assets.project import Project
 from wfcv_assets.store.blocks import BlockTable
@@ -42,10 +46,20 @@ class DatasetPlan:
 
     @property
     def feature_files(self) -> list[Path]:
-        """The files named in the settings, and the modules that they imported when last run."""
+        """The files named in the settings, and those that functions read when they last ran."""
         named = [s.file for s in self.settings.features if not isinstance(s, Builtin)]
         paths = [self.project.root / Path(file).expanduser() for file in named]
-        return sorted({path.resolve() for path in paths} | self._imported)
+        read = [Path(name) for seals in self._seals for name in seals if os.path.isfile(name)]  # noqa: PTH113
+        return sorted({path.resolve() for path in paths + read})
+
+    @property
+    def data_folders(self) -> list[Path]:
+        """Where the project's datasets keep their bars, as far as that can be told."""
+        folders = set()
+        for name in self.project.datasets:
+            with suppress(WfcvError):
+                folders |= {path.parent for path in DatasetPlan(self.project, name).bar_files}
+        return sorted(folders)
 
     @property
     def watched_files(self) -> list[Path]:
@@ -77,7 +91,9 @@ class DatasetPlan:
         return (
             any(plan.bars_due for plan in (self, *self.inputs))
             or not self.features.matches(self.features_key)
-            or self.features.manifest["sources"] != stat_fingerprint(self.feature_files)
+            or any(map(any_broken, self._seals))
+            # A copy of the project must look at its own files.
+            or bool(self._seals and self.features.manifest["root"] != str(self.project.root))
         )
 
     @property
@@ -88,5 +104,5 @@ class DatasetPlan:
         return [*self.bars.manifest.get("warnings", []), *remarks, *features.get("waiting", [])]
 
     @property
-    def _imported(self) -> set[Path]:
-        return {Path(path) for path in self.features.manifest.get("depends_on", [])}
+    def _seals(self) -> list[Seals]:
+        return self.features.manifest.get("seals", [])

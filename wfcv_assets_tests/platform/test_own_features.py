@@ -15,6 +15,16 @@ def build(bars, es):
     other = es.set_index("known_at")["close"].reindex(bars["known_at"], method="ffill")
     return pd.DataFrame({{"spread": (bars["close"] / other.to_numpy()).pct_change({rows})}})
 """
+READS_FILES = """
+import json
+import pandas as pd
+
+ROWS = json.load(open("params.json"))
+
+def build(bars):
+    close = pd.read_parquet("data/raw/bars.parquet")["close"]
+    return close.rolling(ROWS, center=True).std().reindex(bars.index).rename("centred")
+"""
 
 
 def builtin_as_file(finished):
@@ -81,6 +91,32 @@ def test_a_function_reads_another_dataset_and_editing_it_refits(project):
     assert "'spread'" in project.error()
     assert project.table("features").equals(good[0])
     assert project.table("oos").equals(good[1])
+
+
+def test_what_a_function_reads_is_watched_and_never_verified(project):
+    (project.root / "mine.py").write_text(READS_FILES)
+    project.set_dataset(features=["mine.py:build"])
+    for rows, trials in ((3, 2), (5, 3)):
+        (project.root / "params.json").write_text(str(rows))
+        assert not project.status()["up_to_date"]
+        notes = " ".join(project.run()["experiments"]["long"]["notes"])
+        assert "not verified: it reads data/raw/bars.parquet, params.json by itself" in notes
+        assert project.table("features")["centred"].isna().sum() == rows - 1
+        assert len(project.table("trials")) == trials
+    for name in ("mine.py", "params.json"):
+        (project.root / name).touch()
+    assert project.status()["up_to_date"]
+
+    audit = project.invoke("audit", "long").stdout
+    assert "OPEN  features" in audit
+    assert "FAIL" not in audit
+    assert "found no look-ahead" not in audit
+
+    clone = project.copy(project.root.with_name("clone"))
+    assert clone.run()["fits_trained"] == 0
+    assert len(clone.table("trials")) == 3
+    (clone.root / "params.json").write_text("7")
+    assert not clone.status()["up_to_date"]
 
 
 def test_other_values_under_the_same_name_refit_and_count_as_a_trial(project, finished):

@@ -17,6 +17,7 @@ import pandas as pd
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.market.features.columns import check_names, numeric_columns
 from wfcv_assets.market.features.importing import UserImporter, user_imports
+from wfcv_assets.market.features.reads import Reads
 from wfcv_assets.market.features.sources import FeatureFunction
 
 __all__ = ["History", "UserFunction", "open_function"]
@@ -50,11 +51,6 @@ class UserFunction:
             module = importer.load(path)
         self._function = _find_function(vars(module), source)
 
-    @property
-    def files(self) -> list[Path]:
-        """The function's file, and the user's modules that it has imported so far."""
-        return list(self._importer.files)
-
     def __call__(self, history: History, start: int, stop: int) -> Iterator[tuple[str, np.ndarray]]:
         """The float32 columns that the function makes of these rows of history."""
         given = history.cut(start, stop)
@@ -72,7 +68,7 @@ class UserFunction:
         try:
             yield
         except (Exception, SystemExit) as error:
-            own = {str(file) for file in self.files}
+            own = {str(file) for file in self._importer.reads.code}
             frames = traceback.extract_tb(error.__traceback__)
             places = [(frame.filename, frame.lineno) for frame in frames if frame.filename in own]
             message = str(error)
@@ -85,10 +81,10 @@ class UserFunction:
 
 @contextmanager
 def open_function(
-    source: FeatureFunction, path: Path, root: Path, *, quiet: bool = False
+    source: FeatureFunction, path: Path, root: Path, reads: Reads, *, quiet: bool = False
 ) -> Iterator[UserFunction]:
     """Load the function afresh. What it prints goes to stderr, or nowhere if `quiet`."""
-    with user_imports(path.parent, root) as importer, _diverted_output(quiet):
+    with user_imports(path.parent, root, reads) as importer, _diverted_output(quiet):
         yield UserFunction(source, path, importer)
 
 

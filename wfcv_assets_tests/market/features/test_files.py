@@ -41,7 +41,7 @@ def test_built_in_features_come_back_bit_for_bit(tmp_path, name):
     features = load(name, tmp_path, BARS)
     pd.testing.assert_frame_equal(everything(features), built, check_exact=True)
     assert (features.covered, features.waiting_for) == (len(BARS), None)
-    assert (features.verified, features.depends_on) == (False, [tmp_path / name])
+    assert (features.verified, list(features.seals)) == (False, [str(tmp_path / name)])
 
 
 def test_the_order_of_rows_and_columns_changes_nothing(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.features import columns
+from wfcv_assets.market.features.seals import any_broken
 from wfcv_assets_tests.market.features.examples import (
     everything,
     load,
@@ -68,7 +69,8 @@ def test_an_edited_helper_is_noticed_and_nothing_is_left_behind(tmp_path, statem
     write(tmp_path, {"my/features.py": main, "my/helper.py": "X = 1"})
     search_path, finders = sys.path.copy(), sys.meta_path.copy()
     features = load("my/features.py:build", tmp_path, BARS)
-    assert features.depends_on == [tmp_path / "my/features.py", tmp_path / "my/helper.py"]
+    assert features.verified
+    assert not any_broken(features.seals)
     assert not list(tmp_path.rglob("__pycache__"))
     assert (sys.path, sys.meta_path) == (search_path, finders)
     assert not {"features", "helper", "my"} & set(sys.modules)
@@ -79,6 +81,7 @@ def test_an_edited_helper_is_noticed_and_nothing_is_left_behind(tmp_path, statem
     before = helper.stat()
     helper.write_text("X = 2")
     os.utime(helper, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert any_broken(features.seals)
     assert set(everything(load("my/features.py:build", tmp_path, BARS))["x"]) == {2}
 
 
