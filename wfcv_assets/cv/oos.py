@@ -38,6 +38,7 @@ def why_empty(train_rows: int, mostly_empty: bool, val_rows: int) -> str | None:
     """What keeps a fold from being scored, if anything does."""
     lacks = {
         "no row to train on": not train_rows,
+        "only one row to train on": train_rows == 1,
         "no bar to score": not val_rows,
         "no returns in most weeks of its training window": mostly_empty,
     }

@@ -42,7 +42,7 @@ def fit_inputs(
     rows: pd.DataFrame, threshold: float, features: FeatureLookup, task: Task, model: ModelSettings
 ) -> list[FitInput]:
     """One input per grid point for these training rows, all sharing their arrays."""
-    if rows.empty:
+    if len(rows) <= 1:  # LightGBM cannot bag a single row
         return []
     thin, outcomes = _thinning(len(rows), task, model), rows["outcome"].to_numpy()
     automatic = {"max_bin": _AUTO_MAX_BIN} if model.thin == "auto" and thin > 1 else {}

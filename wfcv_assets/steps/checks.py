@@ -118,7 +118,7 @@ def no_missing_or_overlapping_fold(staged: Staged) -> Finding:
     faults += staged.column(
         """WITH due AS (
             SELECT fold, count(*) AS bars FROM past ASOF JOIN checked ON ts >= val_start
-            WHERE ts < val_end AND ts <= $last AND train_rows > 0 AND fold NOT IN $sparse
+            WHERE ts < val_end AND ts <= $last AND train_rows > 1 AND fold NOT IN $sparse
             GROUP BY fold),
         found AS (
             SELECT fold, count(*) AS scored FROM scored SEMI JOIN checked USING (fold) GROUP BY ALL)

@@ -164,6 +164,12 @@ def test_no_fold_is_scored_until_half_of_its_training_weeks_follow_a_hole():
     ]
 
 
+def test_a_single_training_row_after_a_hole_stops_no_other_fold():
+    bars = HISTORY[(HISTORY.index < "2023-03-04") | (HISTORY.index >= "2023-05-12 19:00")]
+    last = walk(bars, "1 bar").folds[-3:]
+    assert (last[0].train_rows, [fold.status for fold in last]) == (1, ["empty", "empty", "ok"])
+
+
 def test_with_no_inner_model_the_middle_candidate_is_used():
     features, returns = wfcv.builtin_features(BARS), wfcv.forward_returns(BARS, "6 bars")
     folds = wfcv.generate_folds(BARS, 2, 2)[:1]
