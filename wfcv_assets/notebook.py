@@ -13,8 +13,7 @@ from wfcv_assets.market.bars.files import find_files
 from wfcv_assets.market.bars.read import read_bars
 from wfcv_assets.market.bars.settings import BarSettings
 from wfcv_assets.project import Project, refuse_backslashes
-from wfcv_assets.store.fits import FitCache
-from wfcv_assets.store.snapshot import Snapshot
+from wfcv_assets.store.held import Held
 from wfcv_assets.store.views import connect_project, open_table
 
 if TYPE_CHECKING:
@@ -39,7 +38,8 @@ def connect(project: str | Path = ".") -> duckdb.DuckDBPyConnection:
 
 def load_table(experiment: str, table: str, project: str | Path = ".") -> pd.DataFrame:
     """A table as `wfcv export` writes it."""
-    return open_table(Project.load(project), experiment, table).to_arrow_table().to_pandas()
+    with open_table(Project.load(project), experiment, table) as relation:
+        return relation.to_arrow_table().to_pandas()
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,10 @@ def load_booster(experiment: str, fold: str | int = -1, project: str | Path = ".
     import lightgbm
 
     loaded = Project.load(project)
-    folds = load_table(experiment, "folds", loaded.root).dropna(subset="model")
+    published = Held(loaded.experiment_folder(*loaded.choose([experiment])) / "published")
+    if not published.whole:
+        raise WfcvError(f"{experiment} has no whole `folds` table stored. Use `wfcv run` first.")
+    folds = published.take("folds.parquet").to_pandas().dropna(subset="model")
     found = (
         folds.tail(1)
         if fold == -1
@@ -76,10 +79,11 @@ def load_booster(experiment: str, fold: str | int = -1, project: str | Path = ".
             f"{experiment} has no model for fold {fold!r}. {suggestion(fold, folds['fold'])}"
         )
     row = found.iloc[0]
-    whole = FitCache(loaded.fits_folder).load(row["model"]).booster()
+    model = Held(loaded.fits_folder / row["model"]).content("model.txt")
+    whole = lightgbm.Booster(model_str=model.to_pybytes().decode())
     return FoldModel(
         lightgbm.Booster(model_str=whole.model_to_string(num_iteration=int(row["rounds"]))),
-        Snapshot(loaded.experiment_folder(experiment) / "published").manifest["columns"],
+        published.manifest["columns"],
         int(row["rounds"]),
         float(row["label_threshold"]),
         float(row["signal_threshold"]),

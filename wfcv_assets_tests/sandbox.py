@@ -75,6 +75,14 @@ class Sandbox:
         self.config["datasets"]["fut"].update(settings)
         self.save()
 
+    def rename(self, datasets=None, experiments=None):
+        """Each maps old names to new ones."""
+        for kind, names in (("datasets", datasets or {}), ("experiments", experiments or {})):
+            self.config[kind] = {names.get(n, n): table for n, table in self.config[kind].items()}
+        for table in self.config["experiments"].values():
+            table["dataset"] = (datasets or {}).get(table["dataset"], table["dataset"])
+        self.save()
+
     def write_bars(self, bars, name="bars.parquet"):
         bars.to_parquet(self.raw / name)
 

@@ -10,6 +10,7 @@ __all__ = ["prune"]
 def prune(dry_run: bool) -> None:
     """Delete rebuildable results that no experiment needs. Inputs and logs always stay."""
     from wfcv_assets.project import Project
+    from wfcv_assets.store.prune import lost_logs
     from wfcv_assets.store.prune import prune as prune_project
 
     project = Project.load()
@@ -21,3 +22,5 @@ def prune(dry_run: bool) -> None:
     click.echo(
         f"{verb} {len(sizes) - len(others)} fits; {sum(sizes.values()) / 1e6:,.1f} MB in all"
     )
+    for path in lost_logs(project):
+        click.echo(f"Every fit is kept: any may have issued the signals in the damaged {path}")

@@ -80,7 +80,7 @@ def _result(shared: "Run", name: str, error: str | None) -> dict[str, Any]:
         "null_return_share": plan.returns.manifest["null_share"],
         "verdict": report["text"],
         "headline": report["headline"],
-        "notes": plan.notes + plan.dataset.features.manifest["changes"],
+        "notes": plan.notes + published["changes"] + plan.dataset.features.manifest["changes"],
         "report": str(plan.report.folder / "report.html"),
     }
 

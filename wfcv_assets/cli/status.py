@@ -38,8 +38,9 @@ def status(experiments: tuple[str, ...], as_json: bool, max_age: str | None) -> 
 
 
 def _describe(name: str, found: dict[str, Any]) -> str:
+    state = "up to date" if found["up_to_date"] else "out of date"
     lines = [
-        f"{click.style(name, bold=True)}: {'up to date' if found['up_to_date'] else 'out of date'}",
+        f"{click.style(name, bold=True)}: {'behind what it issued' if found['shrank'] else state}",
         "folds          " + ", ".join(f"{n} {state}" for state, n in found["folds"].items()),
         f"last bar       {found['last_bar'] or 'none read yet'}",
     ]

@@ -29,9 +29,10 @@ def export(experiment: str, table: str, file: Path) -> None:
     from wfcv_assets.store.views import open_table
 
     project = Project.load()
-    relation = open_table(project, experiment, table)
-    refuse_to_overwrite(file)
-    click.echo(f"Wrote {write_table(relation.to_arrow_reader(100_000), file):,} rows to {file}")
+    with open_table(project, experiment, table) as relation:
+        refuse_to_overwrite(file)
+        rows = write_table(relation.to_arrow_reader(100_000), file)
+    click.echo(f"Wrote {rows:,} rows to {file}")
     if experiment in project.experiments:
         warn_if_out_of_date(experiment)
 
@@ -69,7 +70,8 @@ def sql(query: str, out: Path | None) -> None:
     except duckdb.CatalogException as error:
         raise WfcvError(f"{error}\nA table exists once `wfcv run` has made it.") from None
     except duckdb.Error as error:
-        raise WfcvError(str(error)) from None
+        # An error in reading a held file comes with Python's stack.
+        raise WfcvError(str(error).partition("\n\nAt:")[0]) from None
 
 
 def _files_written(statement: str) -> list[Path]:
@@ -88,7 +90,10 @@ def warn_if_out_of_date(experiment: str) -> None:
     from wfcv_assets.store.plan import Plan
 
     try:
-        current = Plan(Project.load(), experiment).current
+        plan = Plan(Project.load(), experiment)
+        for note in plan.shrinkage:
+            click.echo(f"Warning: {note}", err=True)
+        current = plan.current
     except WfcvError:
         current = False
     if not current:

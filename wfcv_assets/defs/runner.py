@@ -10,6 +10,7 @@ from wfcv_assets.defs.resources import PROCESS_TAG, this_process
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.steps.run import Run
 from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.scrub import scrub
 
 __all__ = ["Runner", "run_experiments"]
 
@@ -17,6 +18,7 @@ __all__ = ["Runner", "run_experiments"]
 def run_experiments(run: Run, names: list[str]) -> dict[str, str]:
     """Run each stage that is due, once, and return why each experiment that failed did so."""
     failed: dict[str, str] = {}
+    scrub(run.project, names)
     with open_instance(run.project) as instance:
         active_runs(instance)
         runner = Runner(run, instance)

@@ -11,11 +11,13 @@ from wfcv_assets.cv.folds import BOUNDS
 from wfcv_assets.cv.oos import require_a_model
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.steps.checks import CHECKS, Finding, Staged
-from wfcv_assets.store import logs, schemas
-from wfcv_assets.store.files import read_parquet
+from wfcv_assets.store import schemas
+from wfcv_assets.store.files import read_parquet, update_json
 from wfcv_assets.store.folds import FOLD_ASSETS, FoldPlan
 from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.renames import follow_renames
 from wfcv_assets.store.snapshot import Snapshot, Stage, staging
+from wfcv_assets.store.trials import log_trial
 from wfcv_assets.store.views import create_views, published_queries, scan
 
 __all__ = ["check_folds", "publish_oos"]
@@ -35,8 +37,8 @@ def publish_oos(plan: Plan, con: duckdb.DuckDBPyConnection) -> dict[str, Finding
         findings = _check(plan, plan.unpublished or plan.folds, records, stage, con)
         if all(finding.passed for finding in findings.values()):
             # The logs come first: a signal that anyone could have seen is always in them.
-            _log(plan, records)
-            stage.publish(_manifest(plan, records))
+            logged = _log(plan, records)
+            stage.publish(_manifest(plan, records) | logged)
     return findings
 
 
@@ -113,16 +115,42 @@ def _fold_row(fold: FoldPlan, record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _log(plan: Plan, records: dict[str, dict[str, Any]]) -> None:
-    logs.set_aside_damaged(plan.project, plan.name, plan.dataset.name)
-    logs.log_trial(plan.project, plan.dataset.name, plan.name, plan.trial)
-    # The update that opens a fold may still bring the last live signals of the one before.
-    live = {plan.folds[-1].name, max(plan.published.manifest.get("folds", [""]))}
-    for fold in plan.folds:
-        record = records[fold.name]
-        if record["signals"]["rows"] and fold.name in live:
-            signals = read_parquet(fold.folder / "oos.parquet").to_pandas()
-            logs.log_issued(plan.project, plan.name, signals, record["boosters"]["model"]["key"])
+def _log(plan: Plan, records: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Write both logs, and return what the manifest keeps of that."""
+    changes = follow_renames(plan.project, plan.name)  # before anything reads the issued log
+    log_trial(plan.project, plan.dataset.name, plan.name, plan.trial)
+    plan.issued.mend()
+    update_json(plan.issued.owner_file, plan.settings.model_dump(mode="json"))
+    until, unconfirmed = plan.issued_until, plan.unconfirmed_from
+    live = [
+        read_parquet(fold.folder / "oos.parquet")
+        .to_pandas()
+        .assign(model=records[fold.name]["boosters"]["model"]["key"])
+        for fold in _live_folds(plan, until)
+        if records[fold.name]["signals"]["rows"]
+    ]
+    if live:
+        rows = pd.concat(live)
+        rows = rows[rows["ts"] > until] if until else rows
+        if unconfirmed and (waiting := rows["known_at"] >= unconfirmed).any():
+            rows = rows[~waiting]
+            changes.append(
+                f"Signals known from {unconfirmed:%Y-%m-%d %H:%M} UTC on are not in `issued` yet: "
+                "they rest on a last line that may be half written."
+            )
+        plan.issued.add(rows)
+    return {"issued_until": plan.issued_until, "changes": changes}
+
+
+def _live_folds(plan: Plan, until: pd.Timestamp | None) -> list[FoldPlan]:
+    """The newest fold; and the one before, if the update that opens a fold also finishes that."""
+    newest_published = max(plan.published.manifest.get("folds", [""]))
+    finishing = [
+        fold
+        for fold in plan.folds[-2:-1]
+        if fold.name == newest_published or (until and until >= fold.fold.val_start)
+    ]
+    return [*finishing, plan.folds[-1]]
 
 
 def _manifest(plan: Plan, records: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -138,6 +166,7 @@ def _manifest(plan: Plan, records: dict[str, dict[str, Any]]) -> dict[str, Any]:
         "fits": sorted({key for record in records.values() for key in record["boosters"]["fits"]}),
         "columns": plan.columns,
         "settings": plan.settings.model_dump(mode="json"),
+        "dataset": plan.trial["dataset"],
         "rows": sum(record["signals"]["rows"] for record in records.values()),
         "signals": sum(record["signals"]["signals"] for record in records.values()),
         "notes": plan.returns.manifest["notes"] + notes,

@@ -1,19 +1,23 @@
 """`report`: judge the published series, and store the page and its numbers."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from wfcv_assets.cv.task import Task
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.assess import assess
 from wfcv_assets.evaluation.evidence import Evidence
+from wfcv_assets.market.sessions import Session
 from wfcv_assets.report.page import key_plots, render_report
-from wfcv_assets.settings import ExperimentSettings
-from wfcv_assets.store import logs
-from wfcv_assets.store.files import read_parquet, write_text
+from wfcv_assets.store.files import fingerprint, write_text
+from wfcv_assets.store.held import Held
 from wfcv_assets.store.plan import Plan
-from wfcv_assets.store.snapshot import Snapshot, staging
+from wfcv_assets.store.snapshot import staging
+from wfcv_assets.store.trials import trials_log
 
 __all__ = ["load_evidence", "store_report"]
 
@@ -38,38 +42,48 @@ def store_report(plan: Plan) -> dict[str, Any]:
 
 def load_evidence(plan: Plan) -> Evidence:
     """The published series, judged by the settings that it was made with."""
-    published, dataset = plan.published, plan.dataset
-    if not published.whole:
+    if not (published := plan.hold()).whole:
         raise WfcvError(f"{plan.name} has no `oos` yet. Materialize it first, or use `wfcv run`.")
-    settings = ExperimentSettings.parse(published.manifest["settings"], plan.name)
 
     def table(name: str) -> pd.DataFrame:
-        return read_parquet(published.folder / f"{name}.parquet").to_pandas()
+        return published.take(f"{name}.parquet").to_pandas()
 
+    settings, folds = published.manifest["settings"], table("folds")
+    trials = trials_log(plan.project, settings["dataset"]).rows
+    dataset = published.manifest.get("dataset") or _dataset_of_format_1(published, folds, trials)
     return Evidence(
         name=plan.name,
-        dataset=settings.dataset,
-        task=settings,
-        session=plan.session,
-        horizon=settings.horizon,
-        returns=dataset.settings.returns,
-        trials=max(logs.count_trials(plan.project, dataset.name), 1),
-        settings={k: str(v) for k, v in published.manifest["settings"].items() if v},
+        dataset=settings["dataset"],
+        task=Task.parse({key: settings[key] for key in Task.model_fields.keys() & settings.keys()}),
+        session=Session.parse(dataset["session"]),
+        horizon=settings["horizon"],
+        returns=dataset["returns"],
+        trials=max(len(trials), 1),
+        settings={key: str(value) for key, value in settings.items() if value},
         notes=plan.notes,
         oos=_read_series(published),
-        folds=table("folds"),
+        folds=folds,
         candidate_scores=table("candidate_scores"),
         features=table("importance"),
     )
 
 
-def _read_series(published: Snapshot) -> pd.DataFrame:
+def _dataset_of_format_1(published: Held, folds: pd.DataFrame, trials: pd.DataFrame) -> Any:
+    """Its manifest lacks the dataset's settings, but its key tells which logged trial has them."""
+    keys = list(zip(published.manifest["folds"].values(), folds["complete"].tolist(), strict=True))
+    for trial in map(json.loads, trials["settings"]):
+        if fingerprint(keys, trial) == published.manifest["key"]:
+            return trial["dataset"]
+    raise WfcvError(f"The settings that made {published.target} are not known. Use `wfcv run`.")
+
+
+def _read_series(published: Held) -> pd.DataFrame:
     """Filled in fold by fold: joining the folds' tables would hold the whole series twice."""
-    paths, rows = sorted(published.folder.glob("oos/*.parquet")), published.manifest["rows"]
+    files, rows = published.names("oos/*.parquet"), published.manifest["rows"]
     columns: dict[str, Any] = {}
     counts: list[int] = []
-    for path in paths:
-        part, start = read_parquet(path, _JUDGED), sum(counts)
+    for file in files:
+        part, start = published.take(file, _JUDGED), sum(counts)
         for name in _JUDGED:
             values = part[name].to_numpy()
             if name not in columns:
@@ -79,5 +93,5 @@ def _read_series(published: Snapshot) -> pd.DataFrame:
     for name in _JUDGED:
         if columns[name].dtype.kind == "M":
             columns[name] = pd.DatetimeIndex(columns[name], tz="UTC").array
-    columns["fold"] = pd.Categorical([path.stem for path in paths]).repeat(counts)
+    columns["fold"] = pd.Categorical([Path(file).stem for file in files]).repeat(counts)
     return pd.DataFrame(columns, copy=False)

@@ -49,9 +49,7 @@ class BlockTable(Snapshot):
 
     def weeks_digest(self, start: int, stop: int) -> str:
         """A digest of the trading weeks from `start` up to `stop`."""
-        return fingerprint(
-            [self._weeks[week] for week in range(start, stop) if week in self._weeks]
-        )
+        return fingerprint([self.weeks[week] for week in range(start, stop) if week in self.weeks])
 
     def between(self, start: pd.Timestamp, end: pd.Timestamp) -> list[Block]:
         """The blocks that may hold rows from `start` to `end`."""
@@ -83,7 +81,8 @@ class BlockTable(Snapshot):
         return read_parquet(self.folder / block["file"], columns and ["ts", *columns])
 
     @cached_property
-    def _weeks(self) -> dict[int, str]:
+    def weeks(self) -> dict[int, str]:
+        """Each trading week's digest, in time order."""
         return {
             int(week): digest for block in self.blocks for week, digest in block["weeks"].items()
         }

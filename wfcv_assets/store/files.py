@@ -16,6 +16,9 @@ import xxhash
 from wfcv_assets.errors import WfcvError
 
 __all__ = [
+    "DamagedFileError",
+    "Seal",
+    "digest",
     "fingerprint",
     "intact",
     "read_json",
@@ -23,12 +26,23 @@ __all__ = [
     "replacing",
     "seal",
     "stat_fingerprint",
+    "update_json",
+    "write_bytes",
     "write_json",
     "write_parquet",
     "write_text",
 ]
 
 Seal = list[Any]
+
+
+class DamagedFileError(WfcvError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is corrupt. `wfcv run` rebuilds it.")
+
+
+def digest(content: bytes | pa.Buffer) -> str:
+    return xxhash.xxh3_64_hexdigest(content)
 
 
 def fingerprint(*parts: Any) -> str:
@@ -57,13 +71,22 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(text.encode())
+        scratch.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, default=str))
+
+
+def update_json(path: Path, value: dict[str, Any]) -> None:
+    if read_json(path) != value:
+        write_json(path, value)
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -83,13 +106,12 @@ def write_parquet(path: Path, frame: pd.DataFrame) -> None:
 
 
 def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
-    """Read a stored file that can be rebuilt. A corrupt one is emptied, so that it will be."""
+    """Read a stored file that can be rebuilt."""
     content = pa.py_buffer(path.read_bytes())
     try:
         return pa.parquet.ParquetFile(content, page_checksum_verification=True).read(columns)
-    except (OSError, pa.ArrowInvalid) as error:
-        os.truncate(path, 0)  # unlike removal, this reaches every hard link to the file
-        raise WfcvError(f"{path} was corrupt ({error}). The next run rebuilds it.") from None
+    except (OSError, pa.ArrowInvalid):
+        raise DamagedFileError(path) from None
 
 
 def seal(path: Path, earlier: Seal | None = None) -> Seal:
@@ -97,7 +119,7 @@ def seal(path: Path, earlier: Seal | None = None) -> Seal:
     stat = path.stat()
     if earlier and earlier[:2] == [stat.st_size, stat.st_mtime_ns]:
         return earlier
-    return [stat.st_size, stat.st_mtime_ns, xxhash.xxh3_64_hexdigest(path.read_bytes())]
+    return [stat.st_size, stat.st_mtime_ns, digest(path.read_bytes())]
 
 
 def intact(folder: Path, seals: dict[str, Seal]) -> bool:

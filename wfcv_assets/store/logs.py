@@ -1,124 +1,127 @@
-"""The two append-only logs: signals as first issued, and every setting that was tried.
+"""An append-only table. It cannot be rebuilt, so each of its files is kept twice."""
 
-They cannot be rebuilt, so nothing here removes or changes a row.
-"""
-
-import json
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.project import Project
-from wfcv_assets.settings import DatasetSettings, ExperimentSettings
-from wfcv_assets.store.files import fingerprint, write_parquet
+from wfcv_assets.store.files import write_bytes, write_parquet
 
-__all__ = [
-    "SIGNAL_COLUMNS",
-    "count_trials",
-    "damage_notes",
-    "issued_files",
-    "log_issued",
-    "log_trial",
-    "set_aside_damaged",
-    "sound",
-    "trials_file",
-]
+__all__ = ["Log", "now"]
 
-SIGNAL_COLUMNS = [
-    *("known_at", "ts", "fold", "prediction", "threshold", "direction"),
-    *("contract", "raw_close", "tradable"),
-]
+_RESTORED = ".restored"
 
 
-def issued_files(project: Project, experiment: str) -> list[Path]:
-    return sorted((project.logs_folder / "issued" / experiment).glob("*.parquet"))
+class _Part(NamedTuple):
+    content: bytes
+    table: pa.Table
 
 
-def trials_file(project: Project, dataset: str) -> Path:
-    return project.logs_folder / "trials" / f"{dataset}.parquet"
+class Log:
+    """The files `STEM.parquet` in a folder, as they were when first looked at."""
 
+    def __init__(self, folder: Path, stem: str, columns: list[str]) -> None:
+        self.folder, self._stem, self._columns = folder, stem, columns
 
-def log_issued(project: Project, experiment: str, signals: pd.DataFrame, model: str) -> None:
-    """Add those of one fold's signals whose bars were never issued."""
-    since = [("ts", ">=", signals["ts"].iloc[0])]
-    for path in issued_files(project, experiment):
-        issued = pd.read_parquet(path, columns=["ts"], filters=since)
-        signals = signals[~signals["ts"].isin(issued["ts"])]
-    new = signals[SIGNAL_COLUMNS].assign(issued_at=_now(), model=model)
-    if len(new):
-        _append(project.logs_folder / "issued" / experiment / f"{new['fold'].iloc[0]}.parquet", new)
+    @property
+    def paths(self) -> list[Path]:
+        return list(self._parts)
 
+    @property
+    def contents(self) -> list[bytes]:
+        for path, part in self._parts.items():
+            if not part:
+                raise WfcvError(f"The log {path} is damaged. `wfcv run` sets it aside.")
+        return [part.content for part in self._parts.values() if part]
 
-def log_trial(project: Project, dataset: str, experiment: str, settings: dict[str, Any]) -> None:
-    path, trial = trials_file(project, dataset), _trial_key(settings)
-    logged = pd.read_parquet(path)["settings"] if path.exists() else []
-    if trial not in {_trial_key(json.loads(text)) for text in logged}:
-        row = {"trial": trial, "first_experiment": experiment, "scored_at": _now()}
-        _append(path, pd.DataFrame([row | {"settings": json.dumps(settings, sort_keys=True)}]))
-
-
-def count_trials(project: Project, dataset: str) -> int:
-    return _count_rows(trials_file(project, dataset)) or 0
-
-
-def sound(project: Project, experiment: str, dataset: str) -> bool:
-    """Whether a trial has been logged, and every log file can be read."""
-    paths = [trials_file(project, dataset), *issued_files(project, experiment)]
-    return all(_count_rows(path) is not None for path in paths)
-
-
-def set_aside_damaged(project: Project, experiment: str, dataset: str) -> None:
-    """Rename log files that cannot be read, so that logging goes on and nothing is destroyed."""
-    for path in (trials_file(project, dataset), *issued_files(project, experiment)):
-        try:
-            pa.parquet.ParquetFile(
-                pa.py_buffer(path.read_bytes()), page_checksum_verification=True
-            ).read()
-        except FileNotFoundError:
-            continue
-        except (OSError, pa.ArrowInvalid):
-            path.rename(path.with_suffix(f".damaged-{_now():%Y%m%dT%H%M%S}"))
-
-
-def damage_notes(project: Project, experiment: str, dataset: str) -> list[str]:
-    """Said for as long as a damaged log lies beside its successor."""
-    patterns = f"trials/{dataset}.damaged-*", f"issued/{experiment}/*.damaged-*"
-    return [
-        f"A log was damaged, and began anew: its earlier rows are only in {path}."
-        for pattern in patterns
-        for path in sorted(project.logs_folder.glob(pattern))
-    ]
-
-
-def _trial_key(settings: dict[str, Any]) -> str:
-    """Read as `wfcv.toml` is today, so that a key added since, or respelt, makes no new trial."""
-    dataset = settings["dataset"] | {"bars": "any"}
-    dataset["features"] = [source or "builtin" for source in dataset["features"]]
-    features = dataset.pop("feature_digest")
-    try:
-        tables = (
-            DatasetSettings.parse(dataset),
-            ExperimentSettings.parse(settings | {"dataset": ""}),
+    @property
+    def rows(self) -> pd.DataFrame:
+        """All that can be read."""
+        tables = [part.table.to_pandas() for part in self._parts.values() if part]
+        return (
+            pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=self._columns)
         )
-    except WfcvError:  # no longer accepted, and so unlike any that is
-        return fingerprint(settings)
-    return fingerprint([t.model_dump(mode="json", exclude_defaults=True) for t in tables], features)
+
+    @property
+    def sound(self) -> bool:
+        """Whether there is nothing to mend."""
+        return all(part and _read(path) == _read(_copy(path)) for path, part in self._parts.items())
+
+    @property
+    def lost(self) -> list[Path]:
+        """The damaged files whose rows no copy holds."""
+        unreadable = [path for path, part in self._parts.items() if not part]
+        return unreadable + [path for path in self._set_aside if path.suffix != _RESTORED]
+
+    @property
+    def notes(self) -> list[str]:
+        """Said for as long as a damaged file lies beside the log."""
+        restored = [path for path in self._set_aside if path.suffix == _RESTORED]
+        return [
+            *(f"A log was damaged: some of its rows are only in {path}." for path in self.lost),
+            *(f"A log was damaged, and its copy restored it. Remove {path}." for path in restored),
+        ]
+
+    def mend(self) -> None:
+        """Make each file and its copy alike again. What is damaged is renamed, never removed."""
+        for path, part in self._parts.items():
+            for file in (path, _copy(path)):
+                content = _read(file)
+                if part and content == part.content:
+                    continue
+                if content is not None and not self._parse(content):
+                    mark = f"damaged-{now():%Y%m%dT%H%M%S%f}{_RESTORED if part else ''}"
+                    file.rename(path.with_suffix(f".{mark}"))
+                if part:
+                    write_bytes(file, part.content)
+        del self._parts
+
+    def append(self, stem: str, rows: pd.DataFrame) -> None:
+        """Add rows to one file of a mended log, all at once."""
+        if len(rows):
+            earlier = self._parts.get(path := self.folder / f"{stem}.parquet")
+            write_parquet(path, pd.concat([earlier.table.to_pandas(), rows]) if earlier else rows)
+            write_bytes(_copy(path), path.read_bytes())
+            del self._parts
+
+    @cached_property
+    def _parts(self) -> dict[Path, _Part | None]:
+        """Each file or its copy, whichever has more rows that can be read."""
+        copies = self.folder.glob(f"{self._stem}.parquet.copy")
+        paths = {*self.folder.glob(f"{self._stem}.parquet"), *(c.with_suffix("") for c in copies)}
+        parts = {}
+        for path in sorted(paths):
+            contents = dict.fromkeys(filter(None, (_read(path), _read(_copy(path)))))
+            readable = filter(None, map(self._parse, contents))
+            parts[path] = max(readable, key=lambda part: len(part.table), default=None)
+        return parts
+
+    @property
+    def _set_aside(self) -> list[Path]:
+        return sorted(self.folder.glob(f"{self._stem}.damaged-*"))
+
+    def _parse(self, content: bytes) -> _Part | None:
+        try:
+            file = pa.parquet.ParquetFile(pa.py_buffer(content), page_checksum_verification=True)
+            return _Part(content, file.read().select(self._columns))
+        except (OSError, KeyError, ValueError, pa.ArrowException):
+            return None
 
 
-def _append(path: Path, rows: pd.DataFrame) -> None:
-    write_parquet(path, pd.concat([pd.read_parquet(path), rows]) if path.exists() else rows)
-
-
-def _count_rows(path: Path) -> int | None:
-    try:
-        return pa.parquet.read_metadata(path).num_rows
-    except (OSError, pa.ArrowInvalid):
-        return None
-
-
-def _now() -> pd.Timestamp:
+def now() -> pd.Timestamp:
     return pd.Timestamp.now("UTC").as_unit("us")
+
+
+def _copy(path: Path) -> Path:
+    return path.with_name(f"{path.name}.copy")
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None

@@ -11,13 +11,15 @@ from wfcv_assets.cv.folds import Fold, FoldSettings, lay_folds
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.returns import ReturnSettings
 from wfcv_assets.project import Project
-from wfcv_assets.store import logs
 from wfcv_assets.store.blocks import BlockTable
 from wfcv_assets.store.datasets import DatasetPlan
-from wfcv_assets.store.files import fingerprint
+from wfcv_assets.store.files import fingerprint, read_parquet
 from wfcv_assets.store.fits import FitCache
 from wfcv_assets.store.folds import FOLD_ASSETS, FoldPlan
+from wfcv_assets.store.held import Held
+from wfcv_assets.store.issued import IssuedLog
 from wfcv_assets.store.snapshot import Snapshot
+from wfcv_assets.store.trials import trials_log
 
 __all__ = ["Plan"]
 
@@ -38,6 +40,13 @@ class Plan:
         self.windows = Snapshot(self.folder / "windows")
         self.published = Snapshot(self.folder / "published")
         self.report = Snapshot(self.folder / "report")
+        self.issued = IssuedLog(project, name)
+        self.trials = trials_log(project, self.dataset.name)
+
+    def hold(self) -> Held:
+        """From now on, see one version of the published series, whatever runs publish."""
+        self.published = held = Held(self.published.target)
+        return held
 
     @property
     def returns_key(self) -> str:
@@ -121,14 +130,47 @@ class Plan:
 
     @cached_property
     def oos_key(self) -> str:
-        return fingerprint(
-            [(fold.keys["signals"], fold.complete) for fold in self.folds], self.trial
-        )
+        folds = [(fold.keys["signals"], fold.complete) for fold in self.folds]
+        return fingerprint(folds, self.trial, self.dataset.name, self.unconfirmed_from)
 
     @property
     def oos_due(self) -> bool:
-        logged = logs.sound(self.project, self.name, self.dataset.name)
+        begun = self.trials.paths and self.issued.owner_file.exists()
+        logged = begun and self.trials.sound and self.issued.sound
         return not (self.published.matches(self.oos_key) and logged)
+
+    @property
+    def unconfirmed_from(self) -> pd.Timestamp | None:
+        """Rows known from this time on may rest on a line that is still being written."""
+        dataset = self.dataset
+        tables = dataset.bars, dataset.features, *(other.bars for other in dataset.inputs)
+        times = (table.manifest.get("unconfirmed_from") for table in tables)
+        return min((pd.Timestamp(time) for time in times if time), default=None)
+
+    @property
+    def issued_until(self) -> pd.Timestamp | None:
+        """The last bar that was issued. Where rows were lost, the published series remembers."""
+        times = [self.issued.until]
+        if self.issued.lost and "issued_until" in self.published.manifest:
+            times.append(self.published.manifest["issued_until"])
+        elif self.issued.lost and self.published.whole:  # format 1 issued all that it published
+            last = max(self.published.folder.glob("oos/*.parquet"))
+            times.append(read_parquet(last, ["ts"])["ts"][-1].as_py())
+        return max((pd.Timestamp(time) for time in times if time), default=None)
+
+    @property
+    def shrinkage(self) -> list[str]:
+        """Said for as long as the data ends before the last signal that was issued."""
+        # In this order, since a run may be adding to both.
+        until, features = self.issued_until, BlockTable(self.dataset.features.target)
+        if until is None or not features.blocks or features.last >= until:
+            return []
+        return [
+            f"The data shrank: it ends at {features.last:%Y-%m-%d %H:%M} UTC, but signals were "
+            f"issued up to {until:%Y-%m-%d %H:%M}. The latest signal is not live, and none is "
+            f"issued until the data passes that time. Restore the missing bars or features, or "
+            f"move {self.issued.folder} out of the project to begin a new log."
+        ]
 
     @property
     def trial(self) -> dict[str, Any]:
@@ -140,12 +182,12 @@ class Plan:
     @property
     def notes(self) -> list[str]:
         """What anyone who relies on the published series should know."""
-        damage = logs.damage_notes(self.project, self.name, self.dataset.name)
-        return [*self.dataset.notes, *self.published.manifest.get("notes", []), *damage]
+        made = [*self.dataset.notes, *self.published.manifest.get("notes", [])]
+        return [*self.shrinkage, *made, *self.trials.notes, *self.issued.notes]
 
     @property
     def report_key(self) -> str:
-        trials = logs.count_trials(self.project, self.dataset.name)
+        trials = len(self.trials.rows)
         return fingerprint(self.published.manifest.get("key"), trials, self.notes, version("wfcv"))
 
     @property

@@ -1,17 +1,18 @@
-"""Delete what can be rebuilt and no experiment needs. Inputs and logs are never touched."""
+"""Delete what can be rebuilt and no experiment needs. Inputs and logs always stay."""
 
 import shutil
 from pathlib import Path
 
-import pandas as pd
-
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
 from wfcv_assets.store.files import read_json
+from wfcv_assets.store.issued import issued_logs
 from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.renames import remember_owners
 from wfcv_assets.store.snapshot import Snapshot
+from wfcv_assets.store.trials import remember_bars, trials_log
 
-__all__ = ["prune"]
+__all__ = ["lost_logs", "prune"]
 
 
 def prune(project: Project, dry_run: bool = False) -> dict[Path, int]:
@@ -29,9 +30,19 @@ def prune(project: Project, dry_run: bool = False) -> dict[Path, int]:
             if path.is_dir() and path.name not in names
         ]
         sizes = {path: _size(path) for path in unneeded}
-        for path in () if dry_run else unneeded:
-            shutil.rmtree(path)
+        if not dry_run:
+            # Older logs can be told only by the results that are about to go.
+            remember_owners(project)
+            for path in trials_log(project, "*").paths:
+                remember_bars(project, path.stem)
+            for path in unneeded:
+                shutil.rmtree(path)
     return sizes
+
+
+def lost_logs(project: Project) -> list[Path]:
+    """While there is one, any fit may have issued its signals."""
+    return [path for log in issued_logs(project).values() for path in log.lost]
 
 
 def _needed_fits(project: Project) -> set[str]:
@@ -47,8 +58,10 @@ def _needed_fits(project: Project) -> set[str]:
         for record in folder.glob("folds/*/boosters.json"):
             needed.update(read_json(record).get("fits", []))
     # A model that issued a signal cannot be rebuilt once its data has been revised.
-    for path in project.logs_folder.glob("issued/*/*.parquet"):
-        needed.update(pd.read_parquet(path, columns=["model"])["model"].unique())
+    for log in issued_logs(project).values():
+        needed.update(log.rows["model"].unique())
+    if lost_logs(project):
+        needed.update(path.name for path in project.fits_folder.glob("*"))
     return needed
 
 

@@ -17,6 +17,7 @@ __all__ = ["FORMAT", "Snapshot", "Stage", "staging"]
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
+_LOOKS = 3  # each rename of a publication can make a reader miss the manifest once
 
 
 class Snapshot:
@@ -24,9 +25,12 @@ class Snapshot:
 
     def __init__(self, target: Path) -> None:
         self.target = target
-        # Publishing is two renames. After a crash between them, the old version still counts.
-        self.folder = target if target.exists() else _sibling(target, "old")
-        self.manifest = read_json(self.folder / _MANIFEST)
+        for _ in range(_LOOKS):
+            # Publishing is two renames. After a crash between them, the old version still counts.
+            self.folder = target if target.exists() else _sibling(target, "old")
+            self.manifest = read_json(self.folder / _MANIFEST)
+            if self.manifest:
+                break
         if self.manifest.get("format", FORMAT) > FORMAT:
             raise WfcvError(f"{target} was written by a newer wfcv. Upgrade to read it.")
 

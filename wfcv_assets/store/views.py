@@ -1,17 +1,33 @@
-"""DuckDB views over the stored files. They live in memory, so no reader ever blocks a run."""
+"""DuckDB views over the stored tables. They live in memory, so no reader ever blocks a run.
+
+DuckDB opens a file by name only when it comes to read it, by when a run may have replaced it. So a
+view asks, as each query is bound, for the files that are held for that query's transaction.
+"""
 
 import glob
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
 
 import duckdb
+import pyarrow as pa
+from fsspec import AbstractFileSystem
 
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.project import Project
-from wfcv_assets.store import logs
-from wfcv_assets.store.blocks import BlockTable
-from wfcv_assets.store.snapshot import Snapshot
+from wfcv_assets.store.issued import SIGNAL_COLUMNS
+from wfcv_assets.store.versions import (
+    DATASET_TABLES,
+    PUBLISHED,
+    NotStoredError,
+    StoredTable,
+    Version,
+)
 
 __all__ = [
     "OOS_COLUMNS",
@@ -23,31 +39,29 @@ __all__ = [
     "scan",
 ]
 
-TABLES = (
-    *("bars", "features", "returns", "folds", "oos", "signals", "candidates"),
-    *("candidate_scores", "importance", "metrics", "issued", "trials"),
-)
-_DATASET_TABLES = ("bars", "trials")
+TABLES = ("bars", "features", "returns", *PUBLISHED, "metrics", "issued", "trials")
 OOS_COLUMNS = [
     *("ts", "known_at", "fold", "prediction", "signal"),
     *("label", "forward_return", "label_end", "outcome"),
 ]
+_SHOWN = {"oos": ", ".join(OOS_COLUMNS), "signals": ", ".join(SIGNAL_COLUMNS)}
+# Each database numbers its own transactions, and a user may attach others.
+_TRANSACTION = "concat(current_database(), ' ', txid_current())"
+# DuckDB does not say when a transaction ends, so the files of this many stay held.
+_MOST_HELD = 64
 
 
 def scan(folder: Path, pattern: str = "*.parquet") -> str:
-    """SQL that reads the matching files, in order of name."""
+    """SQL that reads the matching files in order of name, for one who holds the project's lock."""
     files = _text(f"{glob.escape(folder.as_posix())}/{pattern}")
     return f"read_parquet({files}, hive_partitioning = false)"
 
 
 def published_queries(folder: Path) -> dict[str, str]:
     """The tables of a published or staged `oos`."""
-    series = scan(folder / "oos")
-    small = ("folds", "candidate_scores", "importance")
-    return {name: f"FROM {scan(folder, f'{name}.parquet')}" for name in small} | {
-        "oos": f"SELECT {', '.join(OOS_COLUMNS)} FROM {series}",
-        "signals": f"SELECT {', '.join(logs.SIGNAL_COLUMNS)} FROM {series}",
-        "candidates": f"FROM {scan(folder / 'candidates')}",
+    return {
+        table: f"SELECT {_SHOWN.get(table, '*')} FROM {scan(folder, pattern)}"
+        for table, pattern in PUBLISHED.items()
     }
 
 
@@ -62,63 +76,99 @@ def create_views(
 
 def connect_project(project: Project) -> duckdb.DuckDBPyConnection:
     """`NAME.table` for each experiment and dataset, and plain `table` for all of them together."""
-    con, parts = duckdb.connect(), defaultdict(list)
-    owners = [("dataset", name, _dataset_queries(project, name)) for name in project.datasets]
-    owners += [("experiment", name, _queries(project, name)) for name in project.experiments]
-    for kind, name, queries in owners:
+    (con, version), parts = _begin(project), defaultdict(list)
+    owners = [("dataset", name, DATASET_TABLES) for name in project.datasets]
+    for kind, name, tables in [*owners, *(("experiment", n, TABLES) for n in project.experiments)]:
+        queries = {}
+        for table in tables:
+            try:
+                version.table(kind, name, table).files[0]()
+                queries[table] = _query(kind, name, table)
+            except NotStoredError:
+                continue
+            except WfcvError as error:  # left out, it would be missing from the plain table unseen
+                queries[table] = f"SELECT NULL AS damaged WHERE error({_text(str(error))})"
+            if (table in ("bars", "trials")) == (kind == "dataset"):
+                parts[table].append(f"SELECT *, {_text(name)} AS {kind} FROM ({queries[table]})")
         create_views(con, queries, name)
-        for table, query in queries.items():
-            if (table in _DATASET_TABLES) == (kind == "dataset"):
-                parts[table].append(f"SELECT *, {_text(name)} AS {kind} FROM ({query})")
     create_views(con, {table: " UNION ALL BY NAME ".join(sql) for table, sql in parts.items()})
-    return con
+    return con.commit()
 
 
-def open_table(project: Project, experiment: str, table: str) -> duckdb.DuckDBPyRelation:
-    """One of an experiment's tables, in time order."""
+@contextmanager
+def open_table(project: Project, owner: str, table: str) -> Iterator[duckdb.DuckDBPyRelation]:
+    """One of an experiment's or a dataset's tables, in time order."""
     if table not in TABLES:
         raise WfcvError(f"There is no table {table!r}. {suggestion(table, TABLES)}")
-    if experiment in project.datasets and experiment not in project.experiments:
-        queries = _dataset_queries(project, experiment)
-    else:
-        queries = _queries(project, *project.choose([experiment]))
-    if table not in queries:
-        raise WfcvError(f"{experiment} has no whole `{table}` table stored. Use `wfcv run` first.")
-    con = duckdb.connect()
-    create_views(con, {table: queries[table]})
-    return con.sql(f"FROM {table}")
+    of_dataset = owner in project.datasets.keys() - project.experiments.keys()
+    kind = "dataset" if of_dataset and table in DATASET_TABLES else "experiment"
+    if kind == "experiment":
+        project.choose([owner])
+    con, version = _begin(project)
+    with con:
+        for content in version.table(kind, owner, table).files:
+            content()
+        create_views(con, {table: _query(kind, owner, table)})
+        yield con.sql(f"FROM {table}")
 
 
-def _dataset_queries(project: Project, name: str) -> dict[str, str]:
-    tables = {
-        table: Snapshot(project.dataset_folder(name) / table) for table in ("bars", "features")
-    }
-    queries = {table: f"FROM {scan(s.folder)}" for table, s in tables.items() if s.whole}
-    if logs.count_trials(project, name):
-        path = logs.trials_file(project, name)
-        queries["trials"] = f"FROM {scan(path.parent, path.name)}"
-    return queries
+def _query(kind: str, owner: str, table: str) -> str:
+    which = f"({_TRANSACTION}, '{kind}', {_text(owner)}, '{table}')"
+    chosen = table in ("features", "returns")
+    columns = f"COLUMNS(wfcv_columns{which})" if chosen else _SHOWN.get(table, "*")
+    order = " ORDER BY issued_at, ts" if table == "issued" else ""
+    return f"SELECT {columns} FROM read_parquet(wfcv_files{which}){order}"
 
 
-def _queries(project: Project, name: str) -> dict[str, str]:
-    folder, queries = project.experiment_folder(name), {}
-    with suppress(WfcvError):  # what was published stays readable while the settings are broken
-        settings = project.experiment(name)
-        queries = _dataset_queries(project, settings.dataset)
-        if everything := queries.pop("features", None):
-            features = BlockTable(project.dataset_folder(settings.dataset) / "features")
-            columns = ", ".join(map(_name, settings.select(features.manifest["columns"])))
-            queries["features"] = f"SELECT ts, {columns} {everything}"
-    if (returns := Snapshot(folder / "returns")).whole:
-        columns = ", ".join(returns.manifest["columns"])
-        queries["returns"] = f"SELECT ts, {columns} FROM {scan(returns.folder)}"
-    if (published := Snapshot(folder / "published")).whole:
-        queries |= published_queries(published.folder)
-    if (report := Snapshot(folder / "report")).whole:
-        queries["metrics"] = f"FROM {scan(report.folder, 'metrics.parquet')}"
-    if issued := logs.issued_files(project, name):
-        queries["issued"] = f"FROM {scan(issued[0].parent)} ORDER BY issued_at, ts"
-    return queries
+def _begin(project: Project) -> tuple[duckdb.DuckDBPyConnection, Version]:
+    """A connection that can read held files, in a transaction, and the version that this sees."""
+    con, files = duckdb.connect(config={"enable_external_file_cache": False}), _HeldFiles()
+    version = lru_cache(_MOST_HELD)(lambda _: Version(project))
+
+    def define(name: str, answer: Callable[[StoredTable], list[str]]) -> None:
+        def function(transaction: str, kind: str, owner: str, table: str) -> list[str]:
+            return answer(version(transaction).table(kind, owner, table))
+
+        con.create_function(name, function)
+        files.functions.append(function)
+
+    con.register_filesystem(files)
+    define("wfcv_files", files.offer)
+    define("wfcv_columns", lambda table: table.columns)
+    [(transaction,)] = con.begin().sql(f"SELECT {_TRANSACTION}").fetchall()
+    return con, version(transaction)
+
+
+class _HeldFiles(AbstractFileSystem):
+    """Serves files to DuckDB for as long as their version is held."""
+
+    protocol, cachable = "wfcv", False
+
+    def __init__(self) -> None:
+        super().__init__()
+        # DuckDB frees a function with its connection, and a cursor that outlives that would crash.
+        # It keeps a file system for as long as the database.
+        self.functions: list[Callable[..., list[str]]] = []
+        self._files: WeakValueDictionary[str, Callable[[], pa.Buffer]] = WeakValueDictionary()
+
+    def offer(self, table: StoredTable) -> list[str]:
+        files = {f"wfcv://{table.id}/{number}": file for number, file in enumerate(table.files)}
+        self._files.update(files)
+        return list(files)
+
+    def info(self, path: str, **_: Any) -> dict[str, Any]:
+        return {"name": path, "size": self._content(path).size, "type": "file"}
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(0, UTC)
+
+    def _open(self, path: str, *_: Any, **__: Any) -> pa.BufferReader:
+        return pa.BufferReader(self._content(path))
+
+    def _content(self, path: str) -> pa.Buffer:
+        if file := self._files.get(self.unstrip_protocol(path)):
+            return file()
+        raise WfcvError(f"The query outlasted {_MOST_HELD} later ones. Give it its own connect().")
 
 
 def _name(identifier: str) -> str:

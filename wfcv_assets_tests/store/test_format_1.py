@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from wfcv_assets import load_booster
+from wfcv_assets import WfcvError, load_booster
 from wfcv_assets_tests.sandbox import Sandbox
 
 EXPERIMENTS = ("nq_long", "nq_short")
@@ -49,6 +49,36 @@ def test_models_give_the_stored_predictions(stored, name):
 
 def test_the_report_needs_no_run(stored):
     assert "Wrote" in stored.invoke("report", "nq_long").stdout
+
+
+def test_the_report_keeps_the_unit_that_made_the_results(stored):
+    before = stored.invoke("report", "nq_short", "--out", "before.html")
+    stored.config["datasets"]["nq"]["returns"] = "points"
+    stored.save()
+    after = stored.invoke("report", "nq_short", "--out", "after.html")
+    assert before.stdout.replace("before", "after") == after.stdout
+    assert (stored.root / "before.html").read_bytes() == (stored.root / "after.html").read_bytes()
+
+
+def test_its_logs_follow_new_names_even_after_pruning(stored):
+    stored.rename(datasets={"nq": "nasdaq"}, experiments={"nq_long": "up", "nq_short": "down"})
+    stored.invoke("prune")
+    stored.run()
+    for old, new in (("nq_long", "up"), ("nq_short", "down")):
+        for table in ("issued", "trials"):
+            assert stored.table(table, new).equals(exported_then(stored, old, table))
+
+
+def test_a_log_with_no_copy_is_not_refilled_and_keeps_every_fit(stored):
+    last, fits = max(stored.home.glob("logs/issued/nq_long/*")), stored.fits()
+    last.write_bytes(last.read_bytes()[:-1])
+    with pytest.raises(WfcvError, match="is damaged"):
+        stored.table("issued", "nq_long")
+    stored.set(rounds=[2])
+    assert "only in" in " ".join(stored.run()["experiments"]["nq_long"]["notes"])
+    assert set(stored.table("issued", "nq_long")["fold"]) == {"2023-02-19"}
+    assert "Every fit is kept" in stored.invoke("prune").stdout
+    assert fits < stored.fits()
 
 
 def test_it_runs_on_with_its_logs_whole(stored):

@@ -1,0 +1,76 @@
+"""One version of a snapshot, kept readable whatever runs publish meanwhile.
+
+Its files are mapped into memory, which outlasts their renaming and removal. So a reader takes no
+lock and writes nothing, and a run need not know of it.
+"""
+
+import os
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from wfcv_assets.store.files import DamagedFileError, Seal, digest
+from wfcv_assets.store.snapshot import Snapshot
+
+__all__ = ["Held"]
+
+_LOOKS_AT_DAMAGE = 3
+# Versions share most of their files, and a process may have only so many mappings.
+_mapped: WeakValueDictionary[tuple[int, ...], pa.Buffer] = WeakValueDictionary()
+
+
+class Held(Snapshot):
+    """A snapshot for those who read without the project's lock."""
+
+    def __init__(self, target: Path) -> None:
+        for looks in count(1):
+            existed = target.exists()
+            super().__init__(target)
+            self.seals: dict[str, Seal] = self.manifest.get("files", {})
+            self._contents: dict[str, pa.Buffer] = {}
+            self._verified: set[str] = set()
+            for name in self.seals:
+                with suppress(FileNotFoundError):
+                    self._hold(name)
+            self.whole = bool(self.manifest) and len(self._contents) == len(self.seals)
+            self.damaged = not self.whole and (existed or bool(self.manifest))
+            # Files that do not fit the manifest are damaged, unless a run has just replaced them.
+            if self.whole or (
+                looks >= _LOOKS_AT_DAMAGE and Snapshot(target).manifest == self.manifest
+            ):
+                return
+
+    def names(self, pattern: str) -> list[str]:
+        return sorted(name for name in self.seals if Path(name).match(pattern))
+
+    def content(self, name: str) -> pa.Buffer:
+        """A file's bytes, exactly as they were published."""
+        content = self._contents.get(name)
+        if content is None or not (name in self._verified or self._fits(name, content)):
+            raise DamagedFileError(self.target / name)
+        return content
+
+    def take(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        """Read a Parquet file, and let go of its memory."""
+        table = pa.parquet.ParquetFile(self.content(name)).read(columns)
+        del self._contents[name]
+        return table
+
+    def _hold(self, name: str) -> None:
+        # Windows would not let a run remove a mapped file, so there it is read instead.
+        open_file = pa.memory_map if os.name == "posix" else pa.OSFile
+        with open_file(str(self.folder / name)) as file:
+            stat = os.fstat(file.fileno())
+            identity = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns
+            content = _mapped.setdefault(identity, file.read_buffer())
+        if self.seals[name][:2] == [stat.st_size, stat.st_mtime_ns] or self._fits(name, content):
+            self._contents[name] = content
+
+    def _fits(self, name: str, content: pa.Buffer) -> bool:
+        if fits := digest(content) == self.seals[name][2]:
+            self._verified.add(name)
+        return fits

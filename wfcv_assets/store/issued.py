@@ -1,0 +1,39 @@
+"""The log of each live signal as it was first published. It only moves forward in time."""
+
+import pandas as pd
+
+from wfcv_assets.project import Project
+from wfcv_assets.store.logs import Log, now
+
+__all__ = ["SIGNAL_COLUMNS", "IssuedLog", "issued_logs"]
+
+SIGNAL_COLUMNS = [
+    *("known_at", "ts", "fold", "prediction", "threshold", "direction"),
+    *("contract", "raw_close", "tradable"),
+]
+_COLUMNS = [*SIGNAL_COLUMNS, "issued_at", "model"]
+
+
+class IssuedLog(Log):
+    def __init__(self, project: Project, experiment: str) -> None:
+        super().__init__(project.logs_folder / "issued" / experiment, "*", _COLUMNS)
+        # The settings that it was last written under, by which a renamed experiment finds it.
+        self.owner_file = self.folder / "experiment.json"
+
+    @property
+    def until(self) -> pd.Timestamp | None:
+        """The `ts` of the latest row."""
+        return times.max() if len(times := self.rows["ts"]) else None
+
+    def add(self, signals: pd.DataFrame) -> None:
+        """Log rows of `signals`, each with its `model`."""
+        if len(signals):
+            # Only the last file ever grows, so a reader finds the log as one run left it.
+            stem = max([signals["fold"].iloc[-1], *(path.stem for path in self.paths)])
+            self.append(stem, signals.assign(issued_at=now())[_COLUMNS])
+
+
+def issued_logs(project: Project) -> dict[str, IssuedLog]:
+    """Every log on disk, with those of removed experiments."""
+    folders = sorted(project.logs_folder.glob("issued/*/"))
+    return {folder.name: IssuedLog(project, folder.name) for folder in folders}

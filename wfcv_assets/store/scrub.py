@@ -1,0 +1,29 @@
+"""Find damage that left a file's size and modification time as they were."""
+
+from contextlib import suppress
+
+from wfcv_assets.project import Project
+from wfcv_assets.store.files import digest, read_json
+
+__all__ = ["scrub"]
+
+
+def scrub(project: Project, experiments: list[str]) -> None:
+    """Read all that these experiments rest on, and leave each damaged file due to be rebuilt."""
+    inputs, datasets = project.wiring
+    used = {datasets[name] for name in experiments if name in datasets}
+    folders = [project.dataset_folder(one) for name in used for one in (name, *inputs[name])]
+    folders += map(project.experiment_folder, experiments)
+    records = {path: read_json(path) for folder in folders for path in folder.rglob("*.json")}
+    for fit in {key for record in records.values() for key in record.get("fits", [])}:
+        manifest = project.fits_folder / fit / "manifest.json"
+        records[manifest] = read_json(manifest)
+    digests: dict[tuple[int, int], str] = {}
+    for path, record in records.items():
+        for name, (_, _, sealed) in record.get("files", {}).items():
+            with suppress(FileNotFoundError):
+                stat = (file := path.parent / name).stat()
+                if (inode := (stat.st_dev, stat.st_ino)) not in digests:
+                    digests[inode] = digest(file.read_bytes())
+                if digests[inode] != sealed:
+                    file.touch()  # no seal now vouches for it unread, under any of its links

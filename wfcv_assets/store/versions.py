@@ -1,0 +1,96 @@
+"""Which files make up each table, in one version of a project's results."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from uuid import UUID, uuid4
+
+import pyarrow as pa
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.project import Project
+from wfcv_assets.store.held import Held
+from wfcv_assets.store.issued import IssuedLog
+from wfcv_assets.store.logs import Log
+from wfcv_assets.store.trials import trials_log
+
+__all__ = ["DATASET_TABLES", "PUBLISHED", "NotStoredError", "StoredTable", "Version"]
+
+DATASET_TABLES = ("bars", "features", "trials")
+PUBLISHED = {
+    "folds": "folds.parquet",
+    "oos": "oos/*.parquet",
+    "signals": "oos/*.parquet",
+    "candidates": "candidates/*.parquet",
+    "candidate_scores": "candidate_scores.parquet",
+    "importance": "importance.parquet",
+}
+
+
+class NotStoredError(WfcvError):
+    """No run has made the table yet."""
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """`columns` are those that users see, of a table whose columns depend on settings."""
+
+    files: list[Callable[[], pa.Buffer]]
+    columns: list[str]
+    id: UUID = field(default_factory=uuid4)
+
+
+class Version:
+    """Holds each folder from when it is first asked for, so that its tables always agree."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._held: Callable[[Path], Held] = cache(Held)
+        self._tables: dict[tuple[str, str, str], StoredTable] = {}
+
+    def table(self, kind: str, owner: str, name: str) -> StoredTable:
+        """A table of a "dataset" or an "experiment"."""
+        if (key := (kind, owner, name)) not in self._tables:
+            find = self._of_dataset if kind == "dataset" else self._of_experiment
+            if not (table := find(owner, name)).files:
+                raise NotStoredError(f"{owner} has no `{name}` table stored. Use `wfcv run` first.")
+            self._tables[key] = table
+        return self._tables[key]
+
+    def _of_dataset(self, dataset: str, table: str) -> StoredTable:
+        if table == "trials":
+            return _logged(trials_log(self._project, dataset))
+        return _stored(self._held(self._project.dataset_folder(dataset) / table), table)
+
+    def _of_experiment(self, name: str, table: str) -> StoredTable:
+        folder = self._project.experiment_folder(name)
+        if table == "issued":
+            return _logged(IssuedLog(self._project, name))
+        if table in ("returns", "metrics"):
+            return _stored(self._held(folder / ("report" if table == "metrics" else table)), table)
+        published = self._held(folder / "published")
+        if table in PUBLISHED:
+            return _stored(published, table)
+        # Results go with the dataset and the columns that made them, whatever is set by now.
+        settings = published.manifest.get("settings") or self._project.experiments[name]
+        stored = self._of_dataset(str(settings.get("dataset")), table)
+        if table != "features" or not stored.files:
+            return stored
+        columns = published.manifest.get("columns", [])
+        if not columns or not set(columns) <= set(stored.columns):
+            columns = self._project.experiment(name).select(stored.columns[1:])
+        return StoredTable(stored.files, ["ts", *columns])
+
+
+def _stored(held: Held, table: str) -> StoredTable:
+    if held.damaged:
+        raise WfcvError(
+            f"There is no whole `{table}` table in {held.target}. `wfcv run` rebuilds it."
+        )
+    files = [partial(held.content, name) for name in held.names(PUBLISHED.get(table, "*.parquet"))]
+    return StoredTable([*files], ["ts", *held.manifest.get("columns", [])])
+
+
+def _logged(log: Log) -> StoredTable:
+    return StoredTable([partial(pa.py_buffer, content) for content in log.contents], [])
