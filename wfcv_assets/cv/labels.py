@@ -50,12 +50,13 @@ def training_rows(outcomes: pd.DataFrame, window: Window) -> pd.DataFrame:
 
 
 def mostly_empty(outcomes: pd.DataFrame, window: Window) -> bool:
-    """Whether over half of the training window's weeks hold no row with an outcome."""
+    """Whether over half of the training window's weeks lack their rows with an outcome."""
     known = rows_between(outcomes, window.train_start, window.train_end)["outcome"].dropna()
     weeks = ceil((window.train_end - window.train_start - _CLOCK_CHANGE) / _WEEK)
     opens = pd.date_range(window.train_start - _CLOCK_CHANGE, periods=weeks, freq="168h")
-    filled = np.count_nonzero(np.diff(known.index.searchsorted(opens), append=len(known)))
-    return bool(2 * filled < weeks)
+    rows = np.diff(known.index.searchsorted(opens), append=len(known))
+    # A week with fewer rows than usual counts in part, so stray bars do not fill a hole.
+    return known.empty or bool(np.minimum(rows / np.median(rows[rows > 0]), 1).sum() < weeks / 2)
 
 
 def label_window(outcomes: pd.DataFrame, window: Window, task: Task) -> FoldLabels:
