@@ -93,6 +93,7 @@ class _Tick:
     def _consider(self, plan: Plan, loaded: Project) -> None:
         if _wiring(plan.project, plan.name) != _wiring(loaded, plan.name):
             raise WfcvError("it is new or rewired. Reload the definitions to include it.")
+        self.reasons += [f"{plan.name}: {note}" for note in plan.shrinkage]
         files = plan.dataset.watched_files
         settings = plan.settings, plan.project.datasets, plan.project.compute
         for stage in STAGES:

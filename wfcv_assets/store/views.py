@@ -8,18 +8,14 @@ import glob
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
-from weakref import WeakValueDictionary
 
 import duckdb
-import pyarrow as pa
-from fsspec import AbstractFileSystem
 
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.project import Project
+from wfcv_assets.store.filesystem import HeldFileSystem
 from wfcv_assets.store.issued import SIGNAL_COLUMNS
 from wfcv_assets.store.versions import (
     DATASET_TABLES,
@@ -68,7 +64,7 @@ def published_queries(folder: Path) -> dict[str, str]:
 def create_views(
     con: duckdb.DuckDBPyConnection, queries: dict[str, str], schema: str = "main"
 ) -> None:
-    con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    con.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     con.execute(f"CREATE SCHEMA IF NOT EXISTS {_name(schema)}")
     for table, query in queries.items():
         con.execute(f"CREATE OR REPLACE VIEW {_name(schema)}.{table} AS {query}")
@@ -122,7 +118,7 @@ def _query(kind: str, owner: str, table: str) -> str:
 
 def _begin(project: Project) -> tuple[duckdb.DuckDBPyConnection, Version]:
     """A connection that can read held files, in a transaction, and the version that this sees."""
-    con, files = duckdb.connect(config={"enable_external_file_cache": False}), _HeldFiles()
+    con, files = duckdb.connect(config={"enable_external_file_cache": False}), HeldFileSystem()
     version = lru_cache(_MOST_HELD)(lambda _: Version(project))
 
     def define(name: str, answer: Callable[[StoredTable], list[str]]) -> None:
@@ -137,38 +133,6 @@ def _begin(project: Project) -> tuple[duckdb.DuckDBPyConnection, Version]:
     define("wfcv_columns", lambda table: table.columns)
     [(transaction,)] = con.begin().sql(f"SELECT {_TRANSACTION}").fetchall()
     return con, version(transaction)
-
-
-class _HeldFiles(AbstractFileSystem):
-    """Serves files to DuckDB for as long as their version is held."""
-
-    protocol, cachable = "wfcv", False
-
-    def __init__(self) -> None:
-        super().__init__()
-        # DuckDB frees a function with its connection, and a cursor that outlives that would crash.
-        # It keeps a file system for as long as the database.
-        self.functions: list[Callable[..., list[str]]] = []
-        self._files: WeakValueDictionary[str, Callable[[], pa.Buffer]] = WeakValueDictionary()
-
-    def offer(self, table: StoredTable) -> list[str]:
-        files = {f"wfcv://{table.id}/{number}": file for number, file in enumerate(table.files)}
-        self._files.update(files)
-        return list(files)
-
-    def info(self, path: str, **_: Any) -> dict[str, Any]:
-        return {"name": path, "size": self._content(path).size, "type": "file"}
-
-    def modified(self, path: str) -> datetime:
-        return datetime.fromtimestamp(0, UTC)
-
-    def _open(self, path: str, *_: Any, **__: Any) -> pa.BufferReader:
-        return pa.BufferReader(self._content(path))
-
-    def _content(self, path: str) -> pa.Buffer:
-        if file := self._files.get(self.unstrip_protocol(path)):
-            return file()
-        raise WfcvError(f"The query outlasted {_MOST_HELD} later ones. Give it its own connect().")
 
 
 def _name(identifier: str) -> str:

@@ -4,13 +4,17 @@ import gc
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import cycle, islice
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 from wfcv_assets import WfcvError, connect, load_booster
+from wfcv_assets.store.filesystem import HeldFileSystem
+from wfcv_assets.store.versions import StoredTable
 from wfcv_assets_tests.sandbox import wait_for
 
 JOINED = """SELECT count(*) FILTER (signal), count(*) FILTER (direction != 0),
@@ -29,6 +33,8 @@ for source in itertools.cycle(Snapshot(root / place) for root in sys.argv[1:]):
 """
 RUN = """
 import itertools, pathlib, sys
+from wfcv_assets.store.filesystem import HeldFileSystem
+from wfcv_assets.store.versions import StoredTable
 from wfcv_assets_tests.sandbox import Sandbox
 project = Sandbox.at(pathlib.Path.cwd())
 for root in itertools.cycle(sys.argv[1:]):
@@ -114,6 +120,15 @@ def test_a_transaction_keeps_its_version_and_the_next_follows(project):
         assert con.sql(JOINED).fetchall() == before
         assert con.commit().sql(JOINED).fetchall() != before
         assert con.sql("FROM long.features").columns == ["ts", "momentum_2", "volatility_6"]
+
+
+def test_threads_that_share_an_open_file_each_read_where_they_sought():
+    files, table = HeldFileSystem(), StoredTable([lambda: pa.py_buffer(b"abcdef")], [])
+    file = files.open(*files.offer(table))
+    file.seek(1)
+    with ThreadPoolExecutor(1) as other:
+        other.submit(file.seek, 4).result()
+        assert (file.read(2), other.submit(file.read, 2).result()) == (b"bc", b"ef")
 
 
 def test_a_relation_and_a_cursor_outlive_their_connection(finished):

@@ -51,7 +51,7 @@ def test_follows_files_and_settings_there_and_back(project, finished, ticker):
     assert ticker.settle()[0] == ["ingest", "long_folds", "reports"]
     assert len(project.table("folds")) == 5
     (project.raw / "more.parquet").unlink()
-    ticker.settle()
+    assert "The data shrank" in ticker.settle()[1]
     for percentile in (90, 95):
         project.set(signal_percentile=percentile)
         assert ticker.settle()[0] == ["long_folds", "reports"]
