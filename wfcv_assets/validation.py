@@ -20,7 +20,16 @@ from pydantic_core import ErrorDetails
 
 from wfcv_assets.errors import WfcvError, suggestion
 
-__all__ = ["Duration", "Settings", "TimeZone", "describe_duration", "parse_duration", "readable_by"]
+__all__ = [
+    "Duration",
+    "Settings",
+    "TimeZone",
+    "check_time_zone",
+    "describe_duration",
+    "one_or_many",
+    "parse_duration",
+    "readable_by",
+]
 
 _UNITS = {
     "seconds": ("s", "sec", "secs", "second", "seconds"),
@@ -59,7 +68,12 @@ def readable_by(parse: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _time_zone(name: str) -> str:
+def one_or_many(names: Any) -> Any:
+    """Take a single name where a list of them is expected."""
+    return [names] if isinstance(names, str) else names
+
+
+def check_time_zone(name: str) -> str:
     try:
         pd.Timestamp(0, tz=name)
     except (KeyError, ValueError, OSError):
@@ -69,7 +83,7 @@ def _time_zone(name: str) -> str:
 
 
 Duration = Annotated[str, readable_by(parse_duration)]
-TimeZone = Annotated[str, AfterValidator(_time_zone)]
+TimeZone = Annotated[str, AfterValidator(check_time_zone)]
 
 
 class Settings(BaseModel):
@@ -102,7 +116,8 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _take_choices_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
-        choices = get_args(cls.model_fields[str(info.field_name)].annotation)
+        kind = cls.model_fields[str(info.field_name)].annotation
+        choices = [*get_args(kind), *(one for part in get_args(kind) for one in get_args(part))]
         return value.lower() if isinstance(value, str) and value.lower() in choices else value
 
 

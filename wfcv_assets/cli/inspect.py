@@ -12,6 +12,7 @@ __all__ = ["inspect"]
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("--timezone", metavar="ZONE", help="The clock of stamps that carry no offset.")
 @click.option("--stamp", metavar="open|close", help="Which end of a bar the vendor stamps.")
+@click.option("--trade-dates", is_flag=True, help="Evening bars carry the next day's date.")
 @click.option("--date-order", metavar="dmy|mdy|ymd", help="How to read a date like 01/02/2024.")
 @click.option("--decimal", metavar=".|,", help="The decimal mark, where 1,234 could be either.")
 @click.option("--encoding", metavar="NAME", help="The text encoding, if not UTF-8.")
@@ -20,6 +21,10 @@ __all__ = ["inspect"]
 )
 @click.option("--bar-size", metavar="TIME", help="For data too sparse to show it.")
 @click.option("--symbol", metavar="ROOT", help="The product to keep, such as NQ.")
+@click.option(
+    "--prefer", multiple=True, metavar="FILE", help="Whose bars stand where files differ."
+)
+@click.option("--bad-prints", metavar="drop|keep", help="What to do with prices far off the last.")
 @click.option(
     "--adjustment", metavar="ratio|difference|none", help="How a ready-made series was joined."
 )

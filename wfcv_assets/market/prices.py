@@ -51,7 +51,7 @@ def as_bars(
         raise WfcvError('Closes reach zero or below, so percentages fail. Use returns="points".')
     bar_size = bars.index.to_series().diff().mode()[0]
     if "known_at" in bars and bar_size < pd.Timedelta(days=1):
-        bar_size = bars["known_at"].iloc[0] - bars.index[0]
+        bar_size = (bars["known_at"] - bars.index).max()
     close = bars["close"].astype(float)
     defaults = {"open": close, "high": close, "low": close, "volume": np.nan}
     missing = {name: values for name, values in defaults.items() if name not in bars}

@@ -1,10 +1,8 @@
 """A column of stamps as UTC times, or the one question that settles them."""
 
-import calendar
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
 from functools import lru_cache
 from typing import NoReturn
 
@@ -15,12 +13,20 @@ import pyarrow.compute as pc
 
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["Stamps", "localize", "parse_stamps", "read_stamps"]
+__all__ = ["Stamps", "localize", "parse_stamps", "read_stamps", "split_clock", "wall_times"]
 
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
 _NO_OFFSET = 1  # no zone is one microsecond from UTC
-_MONTHS = {calendar.month_abbr[number].lower(): number for number in range(1, 13)}
+_AHEAD_OF_A_ZONE = re.compile(r"(?!Etc/)(\w+/\w+) ?\+ ?(\d\d?) ?h?")
+# Dates are read once their words are cut to three letters and their fields set apart by spaces.
+_PLAIN_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d")
+_DATES_IN_ORDER = {
+    "mdy": ("%m %d %Y", "%m %d %y"),
+    "dmy": ("%d %m %Y", "%d %m %y"),
+    "ymd": ("%y %m %d",),
+}
+_DATE_FIELD = re.compile(r"\d+|(?<![a-z])(?!mon|tue|wed|thu|fri|sat|sun)[a-z]{3}")
 _ISO_UTC_OR_NAIVE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+(?P<utc>Z|\+00:00)?)?")
 _DATE_AND_CLOCK = r"^\s*(?P<date>.*?)(?:[\sT_,-]+(?P<clock>\d{1,2}:\d\d.*?))?\s*$"
 _COMPACT = r"^\s*(\d{8})[\sT-]*(\d\d)(\d\d)(?:(\d\d)(?: (\d+))?)?(Z?)\s*$"
@@ -40,9 +46,8 @@ class Stamps:
     utc: np.ndarray | None
 
     @property
-    def all_midnight(self) -> bool:
-        ticks = self.wall.view(np.int64)
-        return not (ticks[:100] % _DAY).any() and not (ticks % _DAY).any()
+    def at_midnight(self) -> np.ndarray:
+        return self.wall.view(np.int64) % _DAY == 0
 
 
 def parse_stamps(
@@ -79,6 +84,18 @@ def read_stamps(column: pa.ChunkedArray, source: str, date_order: str | None = N
     return _from_text(column, source, date_order)
 
 
+def split_clock(clock: str) -> tuple[str, np.timedelta64]:
+    """A time zone, and how far ahead of it this clock runs, as "America/New_York+7" does."""
+    ahead = _AHEAD_OF_A_ZONE.fullmatch(clock)
+    return (ahead[1], np.timedelta64(ahead[2], "h")) if ahead else (clock, np.timedelta64(0, "h"))
+
+
+def wall_times(utc: np.ndarray, clock: str) -> np.ndarray:
+    """The inverse of `localize`."""
+    zone, ahead = split_clock(clock)
+    return pd.DatetimeIndex(utc, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy() + ahead
+
+
 def localize(wall: np.ndarray, timezone: str | None, source: str) -> np.ndarray:
     """Wall times, in the file's order, as UTC."""
     if timezone is None and len(wall):
@@ -86,9 +103,10 @@ def localize(wall: np.ndarray, timezone: str | None, source: str) -> np.ndarray:
             f"{source}: stamps like {pd.Timestamp(wall[0])} do not say which clock they are on. "
             'Set the one that the vendor uses, for example timezone = "America/New_York" or "UTC".'
         )
-    if timezone in (None, "UTC"):
+    if timezone is None or timezone == "UTC":
         return wall
-    times = pd.DatetimeIndex(wall)
+    timezone, ahead = split_clock(timezone)
+    times = pd.DatetimeIndex(wall - ahead)
     utc = times.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT").tz_convert(None).values
     if not np.isnat(utc).any():
         return utc
@@ -146,7 +164,7 @@ def _from_numbers(column: pa.ChunkedArray, source: str) -> Stamps:
         grain = 60 if np.abs(seconds - np.round(seconds / 60) * 60).max() < 0.9 else 1
         return Stamps((np.round(seconds / grain) * grain).astype("M8[s]").astype("M8[us]"), None)
     per_second = next((unit for unit in (1, 10**3, 10**6) if typical < 1e11 * unit), 10**9)
-    require(1e8 * per_second, 4.2e9 * per_second)
+    require(0, 4.2e9 * per_second)
     if per_second == 10**9:
         ticks = np.round(numbers / 1000) if numbers.dtype.kind == "f" else numbers // 1000
     else:
@@ -208,39 +226,31 @@ def _read_clock(text: str) -> tuple[int, int]:
 
 def _read_dates(texts: list[str], source: str, date_order: str | None) -> np.ndarray:
     """The days under the order that reads most of them, with NaT for the rest."""
-    orders = [date_order] if date_order else ["mdy", "dmy", "ymd"]
-    readings = {order: [_read_date(text, order) for text in texts] for order in orders}
-    fewest_unread = min(days.count(None) for days in readings.values())
-    best = {order: days for order, days in readings.items() if days.count(None) == fewest_unread}
-    days, *others = best.values()
-    if not fewest_unread and any(other != days for other in others):
-        at = next(at for at, day in enumerate(days) if any(other[at] != day for other in others))
+    fields = np.array([" ".join(_DATE_FIELD.findall(text.lower())) for text in texts], object)
+    needs_order = np.array([re.fullmatch(r"\d\d? \d\d? \d+", text) is not None for text in fields])
+    plain = _fill_days(np.full(len(texts), "NaT", "M8[D]"), fields, ~needs_order, _PLAIN_DATES)
+    orders = [date_order] if date_order else list(_DATES_IN_ORDER)
+    readings = {
+        o: _fill_days(plain.copy(), fields, needs_order, _DATES_IN_ORDER[o]) for o in orders
+    }
+    days = min(readings.values(), key=lambda days: np.isnat(days).sum())
+    whole = {order: read for order, read in readings.items() if not np.isnat(read).any()}
+    if (unclear := np.any([read != days for read in whole.values()], axis=0)).any():
+        at = unclear.argmax()
         choices = (
-            f'date_order = "{order}" for {read[at]:%d %B %Y}' for order, read in best.items()
+            f'date_order = "{o}" for {read[at].item():%d %B %Y}' for o, read in whole.items()
         )
         raise WfcvError(
             f"{source}: the order of day and month in {texts[at]!r} is unclear. "
             f"Set {', or '.join(choices)}."
         )
-    return np.array(days, dtype="M8[D]")
+    return days
 
 
-@lru_cache(maxsize=2**17)
-def _read_date(text: str, order: str) -> date | None:
-    fields = re.findall(r"\d+", re.sub(r"^\s*(\d{4})(\d\d)(\d\d)\s*$", r"\1-\2-\3", text))
-    words = [word[:3].lower() for word in re.findall(r"[A-Za-z]+", text)]
-    months = [str(_MONTHS[word]) for word in words if word in _MONTHS]
-    if len(fields) + len(months) != 3 or len(months) > 1 or len(words) > len(months) + 1:
-        return None
-    if len(fields[0]) == 4:
-        order = "ymd"
-    elif months:
-        order = "dmy"
-    fields[1:1] = months
-    parts = dict(zip(order, fields, strict=True))
-    year = int(parts["y"])
-    if len(parts["y"]) == 2:
-        year += 1900 if year >= 70 else 2000
-    with suppress(ValueError, OverflowError):
-        return date(year, int(parts["m"]), int(parts["d"])) if 1900 <= year < 2200 else None
-    return None
+def _fill_days(
+    days: np.ndarray, fields: np.ndarray, wanted: np.ndarray, formats: tuple[str, ...]
+) -> np.ndarray:
+    for form in formats:
+        if (unread := wanted & np.isnat(days)).any():
+            days[unread] = pd.to_datetime(fields[unread], format=form, errors="coerce")
+    return days

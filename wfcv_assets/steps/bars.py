@@ -30,6 +30,8 @@ def store_bars(plan: DatasetPlan) -> BlockTable:
                 "sources": plan.bar_files_key,
                 "bar_size": reading.bar_size.isoformat(),
                 "has_volume": bool(reading.bars["volume"].gt(0).any()),
+                "unconfirmed_from": reading.unconfirmed_from
+                and reading.unconfirmed_from.isoformat(),
                 "facts": reading.summary.facts(),
                 "warnings": reading.summary.warnings(),
             }

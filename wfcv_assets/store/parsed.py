@@ -1,8 +1,10 @@
 """Parsed files, kept so that one more file does not parse the rest again."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,18 +14,23 @@ from wfcv_assets.market.bars.contracts import Contract
 from wfcv_assets.market.bars.parse import PARSE_SETTINGS, ParsedFile, parse_file
 from wfcv_assets.market.bars.read import Reading, read_bars
 from wfcv_assets.market.bars.settings import BarSettings
-from wfcv_assets.store.files import fingerprint, stat_fingerprint
+from wfcv_assets.store.files import fingerprint, read_json, stat_fingerprint, write_json
 
 __all__ = ["read_bars_cached"]
 
-_FORMAT = 1  # raise it when a file would be parsed differently
+_FORMAT = 2  # raise it when a file would be parsed differently
 _SUFFIX = ".parsed"
 _DIGEST_BYTES = 16
+_MISSING_FILES_REMEMBERED = 100
 _LARGE_PARQUET = 16 * 2**20  # such a file is read as fast as a copy of it would be
 
 
 def read_bars_cached(paths: Sequence[Path], settings: BarSettings, cache: Path) -> Reading:
-    """`read_bars`, parsing only the files that are new or changed. One dataset owns `cache`."""
+    """`read_bars`, parsing only the files that are new or changed. One dataset owns `cache`.
+
+    Whether a last bar was still forming is judged by when a file's contents were first read, which
+    is kept beside the cache. So copying or touching the file changes nothing.
+    """
     options = fingerprint(_FORMAT, settings.model_dump(include=PARSE_SETTINGS))
     entries = {path: fingerprint(options, stat_fingerprint([path])) + _SUFFIX for path in paths}
     cache.mkdir(parents=True, exist_ok=True)
@@ -32,15 +39,33 @@ def read_bars_cached(paths: Sequence[Path], settings: BarSettings, cache: Path) 
         if entry.name not in wanted:
             entry.unlink(missing_ok=True)
 
+    record = cache.with_name("first_read.json")
+    known = read_json(record)
+    first_read: dict[str, list[int]] = {}
+
     def parse(path: Path, settings: BarSettings) -> list[ParsedFile]:
         entry = cache / entries[path]
         if (files := _load(entry)) is None:
-            files = parse_file(path, settings)
+            digest = _digest(path)
+            files = [replace(file, digest=digest) for file in parse_file(path, settings)]
             if path.suffix != ".parquet" or path.stat().st_size < _LARGE_PARQUET:
                 _save(entry, files)
+        for file in files:
+            times = known.get(file.digest, [file.modified, file.seen])
+            file.modified, file.seen = first_read.setdefault(file.digest, times)
         return files
 
-    return read_bars(paths, settings, parse)
+    reading = read_bars(paths, settings, parse)
+    # A file may be missing for a while. One that grows leaves a record each time, so keep few.
+    gone = [(digest, times) for digest, times in known.items() if digest not in first_read]
+    write_json(record, dict(gone[-_MISSING_FILES_REMEMBERED:]) | first_read)
+    return reading
+
+
+def _digest(path: Path) -> str:
+    with suppress(OSError), path.open("rb") as file:  # parsing names a file that cannot be opened
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+    return ""
 
 
 def _save(entry: Path, files: list[ParsedFile]) -> None:

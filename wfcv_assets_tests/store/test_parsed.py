@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -63,3 +66,20 @@ def test_entries_of_vanished_files_are_removed(tmp_path, parsed_names):
     (tmp_path / "raw/NQM24.zip").unlink()
     assert parsed_names() == []
     assert len(list((tmp_path / "cache").iterdir())) == 2
+
+
+@pytest.mark.parametrize("was_forming", [True, False])
+def test_a_copy_or_a_touch_settles_no_bar_and_unsettles_none(tmp_path, was_forming):
+    def last_bar(root):
+        paths = find_files("raw", root)
+        return parsed.read_bars_cached(paths, BarSettings(), root / "cache").bars.index[-1]
+
+    during = (BARS.index[-1].timestamp() + 600,) * 2
+    path = saved(BARS, tmp_path / "a/raw/bars.csv")
+    os.utime(path, during) if was_forming else path.touch()
+    assert last_bar(tmp_path / "a") == BARS.index[-1 - was_forming]
+    shutil.copytree(tmp_path / "a", tmp_path / "b", copy_function=shutil.copyfile)
+    os.utime(path, during)
+    assert last_bar(tmp_path / "a") == last_bar(tmp_path / "b") == BARS.index[-1 - was_forming]
+    saved(BARS + 1, path)
+    assert last_bar(tmp_path / "a") == BARS.index[-1]

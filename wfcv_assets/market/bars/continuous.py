@@ -1,25 +1,26 @@
 """From the rows of one or more contracts to one series with no roll gaps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.bars.contracts import Contract
 from wfcv_assets.market.bars.front import front_rows
-from wfcv_assets.market.bars.jumps import (
-    find_jumps,
-    recurring_cycle,
-    rows_of_roll_dates,
-    suspected_rolls,
-)
+from wfcv_assets.market.bars.gaps import Gaps
 from wfcv_assets.market.bars.parse import ParsedFile
+from wfcv_assets.market.bars.prints import find_bad_prints
+from wfcv_assets.market.bars.recurrence import recurring_cycle
 from wfcv_assets.market.bars.rolls import Roll, adjust_forward, contract_rolls, roll_at
-from wfcv_assets.market.bars.rows import Rows, keep_rows, show_time
+from wfcv_assets.market.bars.rows import Rows, keep_rows, run_starts, show_time
 from wfcv_assets.market.bars.settings import BarSettings
-from wfcv_assets.market.bars.summary import Summary
+from wfcv_assets.market.bars.summary import BAD_PRINTS, Summary
+from wfcv_assets.market.bars.unmarked import unmarked_rolls
 
 __all__ = ["make_continuous"]
+
+_LONGEST_CONTRACT = np.timedelta64(200, "D")
 
 
 def make_continuous(
@@ -33,29 +34,70 @@ def make_continuous(
     in_points = settings.returns == "points"
     _fill_prices(rows, in_points=in_points)
     ready_made = settings.adjustment in ("ratio", "difference") or "raw_close" in rows
-    rolls: list[Roll] = []
+    front = np.ones(len(rows["ts"]), dtype=bool)
     if ready_made:
         _refuse_parallel_contracts(rows, files, settings)
     elif len(contracts) > 1:
-        _refuse_unclear_contracts(rows, contracts, files, settings)
+        _refuse_unclear_contracts(rows, contracts, files)
         front = front_rows(rows, len(contracts))
-        rolls = contract_rolls(rows, front, contracts)
         summary.set_aside["of back contracts"] += int((~front).sum())
         summary.lost_sessions = np.setdiff1d(rows["session"], rows["session"][front]).tolist()
-        keep_rows(rows, front)
+    series = slice(None) if front.all() else front.copy()
+    bad = find_bad_prints(rows, series, files, settings)
+    summary.set_aside[BAD_PRINTS] = int(bad.sum())
+    front[series] = ~bad
+    rolls = [] if ready_made or len(contracts) == 1 else contract_rolls(rows, front, contracts)
+    keep_rows(rows, front)
     if not in_points:
         _refuse_non_positive(rows, rolls, files)
-    if not ready_made and len(contracts) == 1:  # its name may be just the newest of many
-        rolls = [roll_at(rows, row) for row in _unmarked_rolls(rows, files, settings, summary)]
+    if not ready_made:
+        rolls += _rolls_within_contracts(rows, rolls, contracts, files, settings, summary)
     rows.setdefault("raw_close", rows["close"])
-    adjust_forward(rows, rolls, by_difference=in_points)
-    summary.rolls = rolls
+    summary.rolls = sorted(rolls, key=lambda roll: roll.row)
+    adjust_forward(rows, summary.rolls, by_difference=in_points)
+
+
+def _rolls_within_contracts(
+    rows: Rows,
+    known: Sequence[Roll],
+    contracts: Sequence[Contract],
+    files: Sequence[ParsedFile],
+    settings: BarSettings,
+    summary: Summary,
+) -> list[Roll]:
+    """The rolls that no name marks. A file may be named after only the newest of its contracts."""
+    named = all(contract.name for contract in contracts)
+    if len(contracts) > 1 and all(file.names_each_row for file in files):
+        if settings.roll_dates not in (None, (), "suspected"):
+            raise WfcvError(
+                "The bars name their contracts, so the rolls are known. Leave `roll_dates` out."
+            )
+        return []
+    gaps = Gaps.of(rows, summary.bar_size, in_points=settings.returns == "points")
+    gaps.jumps[[roll.row for roll in known]] = False
+    gaps.large[[roll.row for roll in known]] = False
+    if named:
+        firsts = rows["session"][run_starts(rows["contract"])]
+        # The first contract is followed from its listing, for want of an earlier one.
+        lives = np.diff(firsts, append=rows["session"][-1])
+        is_long = lives[1:].max(initial=0 * lives[0]) > 2 * _LONGEST_CONTRACT
+        if len(contracts) == 1:
+            is_long = lives[0] > 2 * _LONGEST_CONTRACT and not files[0].names_each_row
+        if not is_long:
+            gaps = replace(gaps, why_hidden=None)
+            if not settings.roll_dates and not recurring_cycle(rows, gaps, settings.roll_cycle):
+                return []
+    found = set(unmarked_rolls(rows, gaps, files, settings, summary))
+    return [roll_at(rows, row) for row in found - {roll.row for roll in known}]
 
 
 def _fill_prices(rows: Rows, *, in_points: bool) -> None:
     """A missing open, high or low becomes the close. Some vendors write it as 0."""
-    for name in ("open", "high", "low"):
+    for name in ("high", "low", "open"):
         missing = np.isnan(rows[name]) if in_points else ~(rows[name] > 0)
+        if name == "open":
+            missing |= (rows["open"] == 0) & (rows["low"] > 0)
+            rows["has_open"] = ~missing
         if missing.any():
             rows[name] = np.where(missing, rows["close"], rows[name])
 
@@ -65,10 +107,12 @@ def _refuse_non_positive(rows: Rows, rolls: Sequence[Roll], files: Sequence[Pars
     faults += [(roll.row, roll.new_price) for roll in rolls if roll.new_price <= 0]
     if faults:
         row, price = faults[0]
+        fixes = ['returns = "points" if it is real', 'bad_prints = "drop" if it is not']
+        only_zeros = price == 0 and rows["close"].min() == 0
         raise WfcvError(
             f"{files[rows['file'][row]].source} closes at {price:g} on "
             f"{show_time(rows['ts'][row])}, and percent returns mean nothing at or below zero. "
-            'Set returns = "points", or remove the bar if it is a bad print.'
+            f"Set {', or '.join(reversed(fixes) if only_zeros else fixes)}."
         )
 
 
@@ -85,7 +129,7 @@ def _refuse_parallel_contracts(
 
 
 def _refuse_unclear_contracts(
-    rows: Rows, contracts: Sequence[Contract], files: Sequence[ParsedFile], settings: BarSettings
+    rows: Rows, contracts: Sequence[Contract], files: Sequence[ParsedFile]
 ) -> None:
     names = [contract.name for contract in contracts]
     if None in names:
@@ -95,11 +139,6 @@ def _refuse_unclear_contracts(
             f"{listing(filter(None, names))}. Put the contract in its name (NQH24.csv) or in a "
             "column, or move the file out."
         )
-    if settings.roll_dates:
-        raise WfcvError(
-            f"The bars name their contracts ({listing(names)}), so the rolls are known. "
-            "Leave `roll_dates` out."
-        )
     only_ids = all(str(name).startswith("#") for name in names)
     if only_ids and (shared := rows["ts"][1:] == rows["ts"][:-1]).any():
         raise WfcvError(
@@ -107,44 +146,3 @@ def _refuse_unclear_contracts(
             "ids, which do not tell contracts from spreads or other products. Export it with its "
             "symbols (map_symbols), or use the DBN file."
         )
-
-
-def _unmarked_rolls(
-    rows: Rows, files: Sequence[ParsedFile], settings: BarSettings, summary: Summary
-) -> np.ndarray:
-    """The rows at which a series that names no contracts is to be adjusted."""
-    jumps = find_jumps(rows, summary.bar_size, in_points=settings.returns == "points")
-    recur = recurring_cycle(jumps)
-    suspects = suspected_rolls(jumps, settings.roll_cycle or recur or "index")
-    days = np.unique(rows["session"][suspects])
-    if isinstance(settings.roll_dates, tuple):
-        found = rows_of_roll_dates(rows, jumps, settings.roll_dates)
-        if recur:
-            summary.unlisted_rolls = np.setdiff1d(days, rows["session"][found]).tolist()
-        return found
-    # Later jumps must not decide which earlier ones were rolls, so another cycle is asked for.
-    unstated = (
-        f'roll_cycle = "{recur}"'
-        if recur not in (None, "index") and not settings.roll_cycle
-        else ""
-    )
-    if settings.roll_dates == "suspected" or settings.adjustment == "none":
-        if unstated:
-            raise WfcvError(
-                f"{files[rows['file'][suspects[-1]]].source} jumps near expiries that are not "
-                f"those of stock indices, on {listing(days)}. Add {unstated}."
-            )
-        return suspects
-    if recur:
-        widest = np.abs(jumps.gap[np.isin(jumps.row, suspects)]).max()
-        size = f"{widest:g} points" if settings.returns == "points" else f"{widest:.2%}"
-        quoted = ", ".join(f'"{day}"' for day in days)
-        raise WfcvError(
-            f"{files[rows['file'][suspects[-1]]].source} jumps by up to {size} near one expiry "
-            "after another, like a continuous series with its roll gaps left in. They would "
-            'become labels. To remove these and future ones, set adjustment = "none" and '
-            f'roll_dates = "suspected"{unstated and f" and {unstated}"}, or list them yourself:\n'
-            f"roll_dates = [{quoted}]\n"
-            'If the series is already adjusted, set adjustment = "ratio" or "difference".'
-        )
-    return suspects[:0]

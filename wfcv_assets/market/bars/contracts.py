@@ -6,11 +6,18 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
-__all__ = ["Contract", "contract_in_path", "contract_of", "is_spread"]
+__all__ = [
+    "Contract",
+    "contract_in_path",
+    "contract_of",
+    "is_spread",
+    "month_in_name",
+    "spread_in_name",
+]
 
 _MONTH_CODES = "FGHJKMNQUVXZ"
 _MONTH_NAMES = [name.upper() for name in calendar.month_abbr[1:]]
-_ROOT = r"(?P<root>[A-Z][A-Z0-9]{0,4}?|\d[A-Z]{1,2}?)"
+_ROOT = r"(?P<root>[A-Z][A-Z0-9]{0,4}?|\d\d?[A-Z]{1,2}?)"
 _CODE = rf"(?P<month>[{_MONTH_CODES}])"
 _NAME = rf"(?P<month>{'|'.join(_MONTH_NAMES)})"
 _YEAR = r"(?P<year>(?:19|20)\d\d|\d\d)"
@@ -39,6 +46,15 @@ _NOT_CONTRACTS = re.compile(
 _SPREAD = re.compile(
     rf"[{_MONTH_CODES}]\d{{1,4}}\s*[-/]\s*\w*[{_MONTH_CODES}]\d|^\w+:\w{{1,3}}[: ]| [CP]\d+$"
 )
+_SPREAD_IN_NAME = re.compile(
+    rf"(?<![A-Z0-9])\w{{2,4}}[{_MONTH_CODES}]\d\d?-\w{{2,4}}[{_MONTH_CODES}]\d\d?(?![A-Z0-9])",
+    re.IGNORECASE,
+)
+_MONTH_IN_NAME = re.compile(
+    r"(?<!\d)(?P<year>(?:19|20)\d\d)[-_]?(?P<month>0[1-9]|1[0-2])(\d\d)?(?!\d)"
+)
+# Vendors name a continuous series after its newest contract.
+_CONTINUOUS = re.compile(r"near(by|est)|contin|(?<![a-z])cont(?![a-z])|perpetual|^@", re.IGNORECASE)
 _MOST_MONTHS_AHEAD = 30
 
 
@@ -78,6 +94,8 @@ def contract_of(label: str, month: int, *, names_contract: bool) -> Contract:
 def contract_in_path(source: str, last_month: int) -> Contract:
     """The contract in the name of a file or its folder, if its data could be that contract's."""
     path = PurePath(source)
+    if _CONTINUOUS.search(path.name):
+        return Contract(None)
     for text, whole in ((path.name, False), (path.parent.name.rpartition("=")[2], True)):
         found = _search(text, last_month)
         if (
@@ -89,6 +107,17 @@ def contract_in_path(source: str, last_month: int) -> Contract:
         ):
             return found
     return Contract(None)
+
+
+def spread_in_name(source: str) -> bool:
+    found = _SPREAD_IN_NAME.search(PurePath(source).name.replace("_", " "))
+    return found is not None and all(_search(leg, 0) for leg in found[0].split("-"))
+
+
+def month_in_name(source: str) -> Contract:
+    """The contract that a name like `es_202403.csv` would mean, if it is not the data's month."""
+    found = list(_MONTH_IN_NAME.finditer(PurePath(source).name))
+    return Contract(found[0][0], None, _expiry(found[0], 0)) if found else Contract(None)
 
 
 def _search(text: str, month: int) -> Contract | None:

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.bars.columns import plain_name
 from wfcv_assets.market.bars.parse import ParsedFile
 from wfcv_assets.market.bars.settings import BarSettings
 from wfcv_assets.market.bars.size import DAY
 from wfcv_assets.market.sessions import Session, instants_of
+from wfcv_assets.market.tables.times import plain_name
 
 __all__ = ["place_daily"]
 

@@ -1,45 +1,49 @@
 """Many files as one set of rows, with one bar for each time and contract."""
 
-import time
+import re
 from collections.abc import Sequence
+from fnmatch import fnmatch
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.bars.columns import PRICES
 from wfcv_assets.market.bars.contracts import Contract
 from wfcv_assets.market.bars.parse import ParsedFile
-from wfcv_assets.market.bars.rows import Rows, keep_rows, show_time
+from wfcv_assets.market.bars.rows import PRICES, Rows, differ, keep_rows, show_time
 
 __all__ = ["Overlaps", "drop_forming", "find_overlaps", "stack"]
 
-_SAME_PRICE = 1e-6  # a copy that passed through float32 is still the same bar
+_CORRECTION = re.compile(r"correct|(?<![a-z])fix(es)?(?![a-z])|patch|revis|amend", re.IGNORECASE)
 
 
 class Overlaps(NamedTuple):
     superseded: np.ndarray  # positions of the rows to drop
     duplicates: int
     revised: int
+    revisions: list[str]  # whose bars stood
 
 
 def drop_forming(file: ParsedFile) -> int:
     """Remove the bars that had not closed when the file was written, and count them."""
-    written = np.datetime64(file.written, "us")
-    if written < file.rows["ts"].min():  # an archive or a build tool reset the file's time
-        written = np.datetime64(time.time_ns() // 1000, "us")
+    ts, written = file.rows["ts"], np.datetime64(file.seen, "us")
+    # Copies and archives reset a modification time. It is believed only if it fits the last bar.
+    if ts.max(where=ts <= written, initial=ts.min()) <= np.datetime64(file.modified, "us"):
+        written = min(written, np.datetime64(file.modified, "us"))
     closed = file.rows["known_at"] <= written
     keep_rows(file.rows, closed)
+    file.unterminated &= bool(closed.all())
     return int((~closed).sum())
 
 
-def stack(files: list[ParsedFile]) -> tuple[Rows, list[Contract]]:
+def stack(files: list[ParsedFile], prefer: Sequence[str]) -> tuple[Rows, list[Contract]]:
     """Move the files' rows into one set, sorted by time, contract and authority.
 
-    `files` is sorted too, so that the one whose data ends later comes later. `file` and
+    `files` is sorted too, so that the one whose bars stand comes later. `file` and
     `contract` become positions in it and in the returned list, which is in order of expiry.
     """
-    files.sort(key=lambda file: (file.rows["ts"].max(), file.written, file.source))
+    files.sort(key=lambda file: _authority(file, prefer))
     contracts = _in_order(files)
     numbers = {contract.identity: number for number, contract in enumerate(contracts)}
     for position, file in enumerate(files):
@@ -62,13 +66,12 @@ def stack(files: list[ParsedFile]) -> tuple[Rows, list[Contract]]:
     return rows, contracts
 
 
-def find_overlaps(rows: Rows, files: Sequence[ParsedFile]) -> Overlaps:
-    """Of the rows for one bar, the last stands: it is from the file whose data ends later."""
+def find_overlaps(rows: Rows, files: Sequence[ParsedFile], prefer: Sequence[str]) -> Overlaps:
+    """Of the rows for one bar, the last stands: it is from the file with the most authority."""
     ts, contract = rows["ts"], rows["contract"]
     older = np.flatnonzero((ts[1:] == ts[:-1]) & (contract[1:] == contract[:-1]))
     differs = {
-        name: ~np.isclose(rows[name][older], rows[name][older + 1], _SAME_PRICE, 0, equal_nan=True)
-        for name in (*PRICES, "volume")
+        name: differ(rows[name][older], rows[name][older + 1]) for name in (*PRICES, "volume")
     }
     revised = np.any(list(differs.values()), axis=0)
     loser, winner = rows["file"][older].astype(np.int64), rows["file"][older + 1]
@@ -84,16 +87,36 @@ def find_overlaps(rows: Rows, files: Sequence[ParsedFile]) -> Overlaps:
         loser * len(files) + winner, return_inverse=True, return_counts=True
     )
     disputed = np.bincount(pair, differs["close"], len(pairs)).astype(int)
-    if (throughout := (disputed >= 5) & (disputed > shared / 2)).any():
-        worst = throughout.argmax()
-        first, second = (files[at].source for at in divmod(pairs[worst], len(files)))
-        raise WfcvError(
-            f"{first} and {second} disagree on {disputed[worst]:,} of the {shared[worst]:,} bars "
-            "that they share, so they are not one series: the product, contract, clock or "
-            "adjustment differs. Keep one of them, or tell them apart with a `symbol` column or a "
-            "contract in each name (NQH24.csv)."
+    changed, revisions = np.bincount(pair, revised, len(pairs)).astype(int), []
+    for at in np.flatnonzero(changed):
+        first, second = (files[position].source for position in divmod(pairs[at], len(files)))
+        if disputed[at] >= 5 and disputed[at] > shared[at] / 2 and not any(_rank(second, prefer)):
+            sizes = np.bincount(rows["file"])[list(divmod(pairs[at], len(files)))]
+            shorter = (first, second)[sizes.argmin()]
+            raise WfcvError(
+                f"{first} and {second} disagree on {disputed[at]:,} of the {shared[at]:,} bars "
+                "that they share, so they are not one series: the product, contract, clock or "
+                "adjustment differs. Keep one of them, or tell them apart with a `symbol` column "
+                "or a contract in each name (NQH24.csv). If one corrects the other, name it, as in "
+                f'prefer = "{PurePath(shorter).name}".'
+            )
+        revisions.append(
+            f"{second} revises {changed[at]:,} of the bars in {first}. To keep those instead, set "
+            f'prefer = "{PurePath(first).name}".'
         )
-    return Overlaps(older, int((~revised).sum()), int(revised.sum()))
+    return Overlaps(older, int((~revised).sum()), int(revised.sum()), revisions)
+
+
+def _rank(source: str, prefer: Sequence[str]) -> tuple[int, bool]:
+    """How high `prefer` puts a file, and whether it is named like a correction."""
+    matches = [source.endswith(f"/{name}") or fnmatch(source, f"*/{name}") for name in prefer]
+    stated = len(prefer) - matches.index(True) if any(matches) else 0
+    return stated, _CORRECTION.search(PurePath(source).name) is not None
+
+
+def _authority(file: ParsedFile, prefer: Sequence[str]) -> tuple[object, ...]:
+    """After its rank: the file that ends later, then that which starts later, then by name."""
+    return _rank(file.source, prefer), file.rows["ts"].max(), file.rows["ts"].min(), file.source
 
 
 def _in_order(files: Sequence[ParsedFile]) -> list[Contract]:

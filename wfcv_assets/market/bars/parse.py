@@ -1,6 +1,8 @@
 """One file as rows of numbers. Nothing here looks at another file, so the result can be kept."""
 
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,17 +10,22 @@ import pandas as pd
 import pyarrow as pa
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.bars.columns import PRICES, assign_columns, plain_name, stamp_column
-from wfcv_assets.market.bars.contracts import Contract, contract_in_path, contract_of, is_spread
+from wfcv_assets.market.bars.columns import assign_columns
+from wfcv_assets.market.bars.contracts import Contract
 from wfcv_assets.market.bars.files import is_stray
-from wfcv_assets.market.bars.rows import Rows, keep_rows
+from wfcv_assets.market.bars.labels import LABELS, label_rows
+from wfcv_assets.market.bars.rows import PRICES, Rows, keep_rows
 from wfcv_assets.market.bars.settings import BarSettings
-from wfcv_assets.market.stamps import localize, read_stamps
-from wfcv_assets.market.tables import NoTableError, Table, parse_numbers, read_tables
+from wfcv_assets.market.bars.summary import NO_PRICES, OFF_GRID
+from wfcv_assets.market.stamps import localize, read_stamps, split_clock
+from wfcv_assets.market.tables import NoTableError, Table, parse_prices, parse_volumes, read_tables
+from wfcv_assets.market.tables.times import join_stamps, plain_name
 
 __all__ = ["PARSE_SETTINGS", "ParsedFile", "parse_file"]
 
 PARSE_SETTINGS = {"timezone", "date_order", "decimal", "encoding", "columns", "symbol"}
+
+Cells = dict[str, pa.ChunkedArray]
 
 _FIXED_POINT = 1e9  # Databento's integer prices
 _UNDEFINED_PRICE = 9e18
@@ -30,11 +37,13 @@ class ParsedFile:
 
     `rows` has `stamp` (UTC), the prices, `volume`, and `contract`, a position in `contracts`.
     If every stamp is a midnight it also has their `day`, and `stamp` is NaT without a clock.
-    A bars table that wfcv wrote also has `known_at` and `raw_close`.
+    A bars table that wfcv wrote also has `raw_close`, and `known_at` unless that was dropped.
     """
 
     source: str
-    written: int = 0  # microseconds since 1970
+    modified: int = 0  # in microseconds since 1970, as is `seen`
+    seen: int = 0  # when these contents were first read
+    digest: str = ""  # of the contents, where they are cached
     rows: Rows = field(default_factory=dict)
     contracts: list[Contract] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
@@ -42,6 +51,7 @@ class ParsedFile:
     products: list[str] = field(default_factory=list)  # including those that `symbol` left out
     set_aside: dict[str, int] = field(default_factory=dict)
     skipped_lines: list[str] = field(default_factory=list)
+    unterminated: bool = False  # no newline follows its latest row
     stray: str | None = None  # why it holds no bars
 
     def __len__(self) -> int:
@@ -49,7 +59,12 @@ class ParsedFile:
 
     @property
     def is_own_table(self) -> bool:
-        return "known_at" in self.columns
+        return "raw_close" in self.columns
+
+    @property
+    def names_each_row(self) -> bool:
+        """Whether its contracts come from its columns, which are surer than its name."""
+        return not self.columns.keys().isdisjoint(LABELS) and any(c.name for c in self.contracts)
 
     @property
     def is_databento(self) -> bool:
@@ -59,13 +74,14 @@ class ParsedFile:
 def parse_file(path: Path, settings: BarSettings) -> list[ParsedFile]:
     """Read a file under the `PARSE_SETTINGS`. An archive gives one result per member."""
     # Taken first: if the file grows meanwhile, its newest bars count as unfinished.
-    written = path.stat().st_mtime_ns // 1000 if path.exists() else 0
+    seen = time.time_ns() // 1000
+    modified = path.stat().st_mtime_ns // 1000 if path.exists() else 0
     parsed = []
     for table in read_tables(path, encoding=settings.encoding, skip=is_stray):
         try:
             if isinstance(table, NoTableError):
                 raise table
-            parsed.append(_parse_table(table, written, settings))
+            parsed.append(_parse_table(table, ParsedFile(table.source, modified, seen), settings))
         except NoTableError as reason:
             parsed.append(ParsedFile(str(path), stray=str(reason)))
         except pa.ArrowException as error:
@@ -76,67 +92,109 @@ def parse_file(path: Path, settings: BarSettings) -> list[ParsedFile]:
     return parsed
 
 
-def _parse_table(table: Table, written: int, settings: BarSettings) -> ParsedFile:
+def _parse_table(table: Table, file: ParsedFile, settings: BarSettings) -> ParsedFile:
     if table.cells.num_rows == 0:
         raise NoTableError(f"{table.source} holds no rows. Export it again, or leave it out.")
     parts = assign_columns(table, settings.columns)
-    if not {"known_at", "raw_close"} <= parts.keys():
-        parts = {part: at for part, at in parts.items() if part not in ("known_at", "raw_close")}
+    if "raw_close" not in parts:
+        parts.pop("known_at", None)
     names = table.cells.column_names
-    columns = {
+    file.columns = {
         part: names[at] if table.has_header and names[at] else f"column {at + 1}"
         for part, at in parts.items()
     }
-    file = ParsedFile(table.source, written, columns=columns, skipped_lines=table.skipped)
-    wall = _read_times(file, table, parts, settings)
-    _read_values(file, table, parts, settings)
-    wanted = _read_contracts(file, table, parts, wall, settings.symbol)
-    keep_rows(file.rows, wanted & _priced(file, wanted, wall))
+    file.skipped_lines = table.skipped
+    if table.unterminated and _ends_in_a_cut_cell(table, parts):
+        table = replace(table, cells=table.cells[:-1], unterminated=False)
+        file.set_aside["half written"] = 1
+    cells = {part: table.cells.column(at) for part, at in parts.items()}
+    wall, timely = _read_times(file, cells, settings)
+    _read_values(file, cells, settings.decimal or table.decimal)
+    labelled = label_rows(cells, wall, None if file.is_own_table else file.source, settings.symbol)
+    file.rows["contract"], file.contracts = labelled.codes, labelled.contracts
+    file.products = sorted({each.product for each in file.contracts if each.product})
+    file.unterminated = table.unterminated and bool(wall[-1] == wall.max())
+    wanted = np.ones(len(wall), dtype=bool)
+    unpriced = np.isnan(file.rows["close"])
+    for reason, unfit in (labelled.unwanted | {OFF_GRID: ~timely, NO_PRICES: unpriced}).items():
+        if reason == NO_PRICES:
+            _refuse_missing_close(file, wanted & unpriced, wall)
+        if count := int((wanted & unfit).sum()):
+            file.set_aside[reason] = count
+            wanted &= ~unfit
+    keep_rows(file.rows, wanted)
     return file
 
 
+def _ends_in_a_cut_cell(table: Table, parts: dict[str, int]) -> bool:
+    """Whether the last cell is only the start of a price or symbol like the one above it."""
+    last = table.cells.num_columns - 1
+    if table.cells.num_rows < 2 or not (part := [p for p, at in parts.items() if at == last]):
+        return False
+    above, cell = (text.strip() for text in table.cells.column(last)[-2:].to_pylist())
+    if part[0] in LABELS:
+        return above != cell and above.startswith(cell)
+    if part[0] not in (*PRICES, "raw_close"):
+        return False
+    try:
+        before, price = np.abs(parse_prices(table.cells.column(last)[-2:], "", table.decimal))
+    except WfcvError:
+        return True
+    return bool(np.isnan(price) or price < before / 4)
+
+
 def _read_times(
-    file: ParsedFile, table: Table, parts: dict[str, int], settings: BarSettings
-) -> np.ndarray:
-    stamps = read_stamps(stamp_column(table, parts), file.source, settings.date_order)
+    file: ParsedFile, cells: Cells, settings: BarSettings
+) -> tuple[np.ndarray, np.ndarray]:
+    """The stamps as written, and which are not a live quote's among dates."""
+    column = join_stamps([cells[part] for part in ("date", "time") if part in cells])
+    stamps = read_stamps(column, file.source, settings.date_order)
+    # MetaTrader's own API labels the broker's clock as UTC.
+    if stamps.utc is stamps.wall and split_clock(settings.timezone or "UTC")[1]:
+        stamps = stamps if file.is_own_table else replace(stamps, utc=None)
     file.has_offsets = stamps.utc is not None
-    if stamps.all_midnight:
+    midnights = stamps.at_midnight
+    dated = midnights.all() or (
+        midnights.mean() > 0.7 and midnights[1:-1].all() and len(np.unique(stamps.wall)) > 3
+    )
+    if dated:
         file.rows["day"] = stamps.wall
     if stamps.utc is not None:
         file.rows["stamp"] = stamps.utc
-    elif stamps.all_midnight and settings.timezone is None:
+    elif dated and settings.timezone is None:
         file.rows["stamp"] = np.full_like(stamps.wall, "NaT")
     else:
         file.rows["stamp"] = localize(stamps.wall, settings.timezone, file.source)
-    if file.is_own_table:
-        known = read_stamps(table.cells.column(parts["known_at"]), file.source, settings.date_order)
+    if "known_at" in cells:
+        known = read_stamps(cells["known_at"], file.source, settings.date_order)
         file.rows["known_at"] = (
             localize(known.wall, settings.timezone, file.source) if known.utc is None else known.utc
         )
-    return stamps.wall
+    return stamps.wall, midnights | (not dated)
 
 
-def _read_values(
-    file: ParsedFile, table: Table, parts: dict[str, int], settings: BarSettings
-) -> None:
-    def numbers(part: str) -> np.ndarray:
+def _read_values(file: ParsedFile, cells: Cells, decimal: str | None) -> None:
+    def numbers(part: str, parse: Callable[..., np.ndarray] = parse_volumes) -> np.ndarray:
         where = f"{file.source}: {file.columns[part]!r}"
-        values = parse_numbers(
-            table.cells.column(parts[part]), where, settings.decimal or table.decimal
-        )
+        values = parse(cells[part], where, decimal)
         if (infinite := np.isinf(values)).any():
             row = infinite.argmax() + 1
             raise WfcvError(f"{where} is infinite in data row {row}. Correct or remove the row.")
         return values
 
-    prices = {part: numbers(part) for part in (*PRICES, "raw_close") if part in parts}
-    if (file.is_databento or "instrument_id" in parts) and _is_fixed_point(prices["close"]):
+    prices = {part: numbers(part, parse_prices) for part in (*PRICES, "raw_close") if part in cells}
+    if (file.is_databento or "instrument_id" in cells) and _is_fixed_point(prices["close"]):
         for part, values in prices.items():
             prices[part] = np.where(values > _UNDEFINED_PRICE, np.nan, values / _FIXED_POINT)
-    volume = np.full(table.cells.num_rows, np.nan) if "volume" not in parts else numbers("volume")
-    if "volume" not in parts and {"up", "down"} <= parts.keys():
+    if len(prices) > 1 and (untraded := np.all([p == 0 for p in prices.values()], axis=0)).any():
+        prices = {part: np.where(untraded, np.nan, values) for part, values in prices.items()}
+    if "settlement" in cells and (lacking := ~(np.abs(prices["close"]) > 0)).any():
+        settled = numbers("settlement", parse_prices)
+        prices["close"] = np.where(lacking & (np.abs(settled) > 0), settled, prices["close"])
+    volume = numbers("volume") if "volume" in cells else np.full(len(prices["close"]), np.nan)
+    if "volume" not in cells and {"up", "down"} <= cells.keys():
         volume = numbers("up") + numbers("down")
-    if "tick_volume" in parts:  # MetaTrader leaves the real volume at 0 where it has none
+    if "tick_volume" in cells:  # MetaTrader leaves the real volume at 0 where it has none
         volume = np.where(volume > 0, volume, numbers("tick_volume"))
     if (unknown := volume < 0).any():
         volume = np.where(unknown, np.nan, volume)
@@ -144,90 +202,18 @@ def _read_values(
 
 
 def _is_fixed_point(close: np.ndarray) -> bool:
-    head = close[np.isfinite(close)][:1000]
-    return bool(len(head) and np.median(np.abs(head)) >= 1e6 and not (head % 1).any())
+    """No future is quoted in whole millions, nor only in whole thousands. Spreads may be small."""
+    known = np.abs(close[close < _UNDEFINED_PRICE])
+    largest = known.max(initial=0)
+    return bool(largest >= 1e5 and not (known % (1 if largest >= 1e6 else 1000)).any())
 
 
-def _priced(file: ParsedFile, wanted: np.ndarray, wall: np.ndarray) -> np.ndarray:
+def _refuse_missing_close(file: ParsedFile, unpriced: np.ndarray, wall: np.ndarray) -> None:
     """Rows with no price at all are a vendor's padding. One that lacks only its close is broken."""
-    empty = np.isnan(file.rows["close"]) & wanted
-    if empty.any():
-        broken = empty & np.any([~np.isnan(file.rows[part]) for part in PRICES], axis=0)
+    if unpriced.any():
+        broken = unpriced & np.any([~np.isnan(file.rows[part]) for part in PRICES], axis=0)
         if broken.any():
             raise WfcvError(
                 f"{file.source}: the bar of {pd.Timestamp(wall[broken.argmax()])} in data row "
                 f"{broken.argmax() + 1} has no close. Correct or remove the row."
             )
-        file.set_aside["with no prices"] = int(empty.sum())
-    return ~empty
-
-
-def _read_contracts(
-    file: ParsedFile, table: Table, parts: dict[str, int], wall: np.ndarray, symbol: str | None
-) -> np.ndarray:
-    """Give each row its contract, and say which rows are outrights of the wanted product."""
-    labels = [part for part in ("contract", "symbol", "expiry", "instrument_id") if part in parts]
-    labels = [part for part in labels if table.cells.column(parts[part]).null_count < len(wall)]
-    by_name = contract_in_path(file.source, int(wall.max().astype("M8[M]").astype(int)))
-    if file.is_own_table:
-        by_name = Contract(None)
-    codes, found = np.zeros(len(wall), np.int32), list[Contract | None]([by_name])
-    if labels:
-        codes, groups = _group([table.cells.column(parts[part]) for part in labels], wall)
-        found = [
-            _identify(dict(zip(labels, texts, strict=True)), month, by_name)
-            for month, texts in groups
-        ]
-    file.contracts = list(dict.fromkeys(contract or Contract(None) for contract in found))
-    positions = [file.contracts.index(contract or Contract(None)) for contract in found]
-    file.rows["contract"] = np.array(positions, np.int32)[codes] if labels else codes
-    file.products = sorted({each.product for each in file.contracts if each.product})
-    spreads = np.array([contract is None for contract in found])
-    others = np.array([each is not None and not _is_wanted(each, symbol) for each in found])
-    wanted = np.ones(len(wall), dtype=bool)
-    for reason, dropped in (("of spreads", spreads), ("of other symbols", others)):
-        if dropped.any():
-            file.set_aside[reason] = int(dropped[codes].sum())
-            wanted &= ~dropped[codes]
-    return wanted
-
-
-def _group(
-    columns: list[pa.ChunkedArray], wall: np.ndarray
-) -> tuple[np.ndarray, list[tuple[int, list[str]]]]:
-    """Number the distinct combinations of month and labels, so that each is read once."""
-    day_codes, days = pd.factorize(wall.view(np.int64) // 86_400_000_000)
-    months = days.astype("M8[D]").astype("M8[M]").astype(np.int64)
-    codes = pd.factorize(months)[0][day_codes]
-    for column in columns:
-        encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
-        codes = pd.factorize(codes * len(encoded.dictionary) + encoded.indices.to_numpy())[0]
-    examples = np.empty(codes.max() + 1, np.int64)
-    examples[codes] = np.arange(len(codes))
-    cells = zip(*(column.take(examples).to_pylist() for column in columns), strict=True)
-    texts = [["" if cell is None else str(cell).strip(" \"'") for cell in row] for row in cells]
-    return codes, list(zip(months[day_codes[examples]].tolist(), texts, strict=True))
-
-
-def _identify(labels: dict[str, str], month: int, by_name: Contract) -> Contract | None:
-    """The most that a row's labels and its file's name say. None is a spread."""
-    if any(is_spread(labels.get(part, "")) for part in ("contract", "symbol")):
-        return None
-    found = [
-        contract_of(label, month, names_contract=part != "symbol")
-        for part, label in labels.items()
-        if part != "instrument_id"
-    ] + [by_name]
-    product = next((each.product for each in found if each.product), None)
-    # Databento's continuous symbols keep their name through a roll; only the id changes.
-    unnamed = Contract(f"#{labels['instrument_id']}" if labels.get("instrument_id") else None)
-    return next((each for each in found if each.name), unnamed)._replace(product=product)
-
-
-def _is_wanted(contract: Contract, symbol: str | None) -> bool:
-    if symbol is None or contract.product is None:
-        return True
-    as_product = contract_of(symbol, 0, names_contract=False)
-    if as_product.name is None:
-        return as_product.product == contract.product
-    return symbol.upper() == (contract.name or "").upper()

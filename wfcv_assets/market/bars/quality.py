@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfcv_assets.market.bars.jumps import usual
-from wfcv_assets.market.bars.rows import Rows, run_starts
+from wfcv_assets.market.bars.rows import Rows, run_starts, usual
 from wfcv_assets.market.sessions import Session
 
-__all__ = ["Hole", "count_impossible", "find_holes", "find_spikes"]
+__all__ = ["Hole", "find_holes", "find_spikes"]
 
 _TIMES_THE_USUAL_MOVE = 20
 _IMPLAUSIBLE_SHARE = 0.25
@@ -49,8 +48,3 @@ def find_spikes(rows: Rows) -> np.ndarray:
     implausible = reach[wide] > _IMPLAUSIBLE_SHARE * np.abs(before)
     way_back = np.isin(wide - 1, wide[returns])
     return rows["ts"][wide[(returns | implausible) & ~way_back]]
-
-
-def count_impossible(rows: Rows) -> int:
-    """Bars whose close lies outside their own range."""
-    return int(((rows["high"] < rows["close"]) | (rows["low"] > rows["close"])).sum())

@@ -9,20 +9,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from wfcv_assets.errors import WfcvError, listing
-from wfcv_assets.market.bars.clock import refuse_wrong_clock
-from wfcv_assets.market.bars.columns import PRICES
+from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.bars.continuous import make_continuous
 from wfcv_assets.market.bars.contracts import Contract
-from wfcv_assets.market.bars.daily import place_daily
 from wfcv_assets.market.bars.merge import drop_forming, find_overlaps, stack
 from wfcv_assets.market.bars.parse import ParsedFile, parse_file
-from wfcv_assets.market.bars.quality import count_impossible, find_holes, find_spikes
-from wfcv_assets.market.bars.rows import Rows, keep_rows, run_starts
+from wfcv_assets.market.bars.placing import is_stray_time, place
+from wfcv_assets.market.bars.quality import find_holes, find_spikes
+from wfcv_assets.market.bars.rows import PRICES, Rows, keep_rows, run_starts
 from wfcv_assets.market.bars.settings import BarSettings
+from wfcv_assets.market.bars.siblings import files_of_one_series
 from wfcv_assets.market.bars.size import DAY, find_bar_size, refuse_changing_size
-from wfcv_assets.market.bars.summary import OUTSIDE_HOURS, Summary
-from wfcv_assets.market.stamps import localize
+from wfcv_assets.market.bars.summary import OFF_GRID, OUTSIDE_HOURS, STRAY_TIMES, Summary
 from wfcv_assets.market.tables import MAX_ROWS
 
 __all__ = ["Parser", "Reading", "read_bars"]
@@ -35,11 +33,15 @@ Parser = Callable[[Path, BarSettings], list[ParsedFile]]
 
 @dataclass(frozen=True)
 class Reading:
-    """The `bars` table, indexed by each bar's opening time in UTC, and how it came about."""
+    """The `bars` table, indexed by each bar's opening time in UTC, and how it came about.
+
+    `unconfirmed_from` is the last bar's `known_at`, if its line may still be half written.
+    """
 
     bars: pd.DataFrame
     bar_size: pd.Timedelta
     summary: Summary
+    unconfirmed_from: pd.Timestamp | None
 
 
 def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = parse_file) -> Reading:
@@ -48,23 +50,27 @@ def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = pars
     >>> read_bars([Path("NQ.csv")], BarSettings(timezone="America/New_York"))  # doctest: +SKIP
     """
     parsed = _parse_all(paths, settings, parse)
-    files = _with_bars(parsed, settings)
+    files = files_of_one_series(parsed, settings)
     size = find_bar_size(files, settings)
     summary = _begin_summary(parsed, files, size, settings)
-    _place(files, size, settings)
+    summary.set_aside[OFF_GRID] += place(files, size, settings)
+    files = list(filter(len, files))
     summary.forming = sum(map(drop_forming, files))
     if not any(map(len, files)):
         raise WfcvError(
             f"No bar in {files[0].source} had closed when the file was written. Check `timezone`."
         )
     files = list(filter(len, files))
-    rows, contracts = stack(files)
+    rows, contracts = stack(files, settings.prefer)
     _keep_each_session_bar_once(rows, files, settings, summary)
     make_continuous(rows, contracts, files, settings, summary)
     if size < DAY:
         refuse_changing_size(rows["ts"], size, rows["file"], files)
     _finish_summary(summary, rows, contracts, settings)
-    return Reading(_as_frame(rows, contracts), pd.Timedelta(size).as_unit("us"), summary)
+    unconfirmed = files[rows["file"][-1]].unterminated
+    bars = _as_frame(rows, contracts)
+    last = bars["known_at"].iloc[-1] if unconfirmed else None
+    return Reading(bars, pd.Timedelta(size).as_unit("us"), summary, last)
 
 
 def _parse_all(paths: Sequence[Path], settings: BarSettings, parse: Parser) -> list[ParsedFile]:
@@ -86,67 +92,13 @@ def _parse_all(paths: Sequence[Path], settings: BarSettings, parse: Parser) -> l
     return parsed
 
 
-def _with_bars(parsed: list[ParsedFile], settings: BarSettings) -> list[ParsedFile]:
-    """The files that have bars, once it is clear that they are of one product."""
-    files = list(filter(len, parsed))
-    products = sorted({product for file in parsed for product in file.products})
-    source = next((file.source for file in parsed if file.products), parsed[0].source)
-    if settings.symbol is None and len(products) > 1:
-        others = " and the files beside it hold" if len(files) > 1 else " holds"
-        raise WfcvError(
-            f"{source}{others} several products: {listing(products)}. "
-            f'Choose one, for example symbol = "{products[0]}".'
-        )
-    if not files and settings.symbol is not None and products:
-        raise WfcvError(
-            f'{source} has no bars of symbol = "{settings.symbol}". Choose from: '
-            f"{listing(products)}."
-        )
-    if not files:
-        empty = f"{source} holds only spreads or rows with no prices. Export outright contracts."
-        raise WfcvError("\n".join([file.stray for file in parsed if file.stray][:3]) or empty)
-    own = [file for file in files if file.is_own_table]
-    adjusted = [file for file in own if (file.rows["close"] != file.rows["raw_close"]).any()]
-    if adjusted and len(own) < len(files):
-        raise WfcvError(
-            f"{adjusted[0].source} is a roll-adjusted table that wfcv wrote, and cannot be joined "
-            "to a vendor's files. Move it out of their folder."
-        )
-    return files
-
-
-def _place(files: list[ParsedFile], size: np.timedelta64, settings: BarSettings) -> None:
-    """Give each file's rows `ts` and `known_at`."""
-    from_vendors = [file for file in files if not file.is_own_table]
-    for file in files:
-        if file.is_own_table:
-            file.rows["ts"] = file.rows["stamp"]
-        elif file.is_databento and settings.stamp == "close":
-            raise WfcvError(f'{file.source}: ts_event is a bar\'s open. Set stamp = "open".')
-    if size == DAY:
-        place_daily(from_vendors, settings)
-        return
-    for file in from_vendors:
-        stamps = file.rows["stamp"]
-        if "day" in file.rows and len(np.unique(file.rows["day"])) > 1:
-            raise WfcvError(
-                f"{file.source} has daily bars, among shorter ones. "
-                "Bar sizes cannot be mixed: give each size a dataset of its own."
-            )
-        if np.isnat(stamps[0]):
-            stamps = localize(file.rows["day"], settings.timezone, file.source)
-        opened = settings.stamp == "open"
-        file.rows["ts"] = stamps if opened else stamps - size
-        file.rows["known_at"] = stamps + size if opened else stamps
-
-
 def _keep_each_session_bar_once(
     rows: Rows, files: list[ParsedFile], settings: BarSettings, summary: Summary
 ) -> None:
     located = settings.session.locate(pd.DatetimeIndex(rows["ts"], tz="UTC"))
-    if summary.bar_size < DAY:
-        refuse_wrong_clock(rows, located, summary.bar_size, files, settings)
-    superseded, summary.duplicates, summary.revised = find_overlaps(rows, files)
+    superseded, summary.duplicates, summary.revised, summary.revisions = find_overlaps(
+        rows, files, settings.prefer
+    )
     rows["session"], keep = located.day, located.is_open
     summary.set_aside[OUTSIDE_HOURS] = int((~keep).sum() - (~keep[superseded]).sum())
     keep[superseded] = False
@@ -155,6 +107,9 @@ def _keep_each_session_bar_once(
             f"Every bar of {files[0].source} lies {OUTSIDE_HOURS}. Check `timezone` and `session`."
         )
     keep_rows(rows, keep)
+    strays = is_stray_time(rows["ts"])
+    summary.set_aside[STRAY_TIMES] = int(strays.sum())
+    keep_rows(rows, ~strays)
 
 
 def _begin_summary(
@@ -185,7 +140,6 @@ def _finish_summary(
     summary.bars, summary.span = len(rows["ts"]), (rows["ts"][0], rows["ts"][-1])
     summary.holes = find_holes(rows, settings.session)
     summary.spikes = list(find_spikes(rows))
-    summary.impossible = count_impossible(rows)
 
 
 def _as_frame(rows: Rows, contracts: list[Contract]) -> pd.DataFrame:

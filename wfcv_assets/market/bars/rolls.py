@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfcv_assets.market.bars.columns import PRICES
 from wfcv_assets.market.bars.contracts import Contract
-from wfcv_assets.market.bars.rows import Rows, run_starts
+from wfcv_assets.market.bars.rows import MOST_TIMES, PRICES, Rows, run_starts
 
 __all__ = ["Roll", "adjust_forward", "contract_rolls", "roll_at"]
 
@@ -43,6 +42,10 @@ def contract_rolls(rows: Rows, front: np.ndarray, contracts: Sequence[Contract])
         )
         old = recent[front[recent] & (contract[recent] == contract[last])]
         new = recent[contract[recent] == contract[first]]
+        if close[first] > 0:  # no one has looked for bad prints in a back contract
+            new = new[
+                (close[new] < close[first] * MOST_TIMES) & (close[new] > close[first] / MOST_TIMES)
+            ]
         _, in_old, in_new = np.intersect1d(ts[old], ts[new], return_indices=True)
         anchor, price = last, rows["open"][first]
         if len(in_old):

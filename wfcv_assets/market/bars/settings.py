@@ -3,15 +3,18 @@
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, model_validator
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.market.bars.expiries import RollCycle
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
-from wfcv_assets.validation import Duration, Settings, TimeZone
+from wfcv_assets.market.stamps import split_clock
+from wfcv_assets.validation import Duration, Settings, check_time_zone, one_or_many, readable_by
 
-__all__ = ["BarSettings", "Columns", "RollCycle"]
+__all__ = ["BarSettings", "Columns"]
 
-RollCycle = Literal["index", "bonds", "gold", "crude", "gas"]
+# A date names a session, and a time the very bar. Read as a date, midnight would lose its meaning.
+RollDate = Annotated[AwareDatetime | date, Field(union_mode="left_to_right")]
 
 
 class Columns(Settings):
@@ -34,6 +37,10 @@ def _ts_as_time(columns: Any) -> Any:
     return {"time" if part == "ts" else part: column for part, column in columns.items()}
 
 
+def _clock(name: str) -> None:
+    check_time_zone(split_clock(name)[0])
+
+
 def _encoding(name: str) -> str:
     try:
         "a".encode(name)
@@ -45,16 +52,19 @@ def _encoding(name: str) -> str:
 class BarSettings(Settings):
     """The keys of a `[datasets.NAME]` table that decide its `bars`."""
 
-    timezone: TimeZone | None = None
+    timezone: Annotated[str, readable_by(_clock)] | None = None
     stamp: Literal["open", "close"] = "open"
+    trade_dates: bool = False
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     columns: Annotated[Columns, BeforeValidator(_ts_as_time)] = Columns()
     bar_size: Duration | None = None
     symbol: str | None = None
+    prefer: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
+    bad_prints: Literal["drop", "keep"] | None = None
     adjustment: Literal["ratio", "difference", "none"] | None = None
-    roll_dates: tuple[date, ...] | Literal["suspected"] | None = None
+    roll_dates: tuple[RollDate, ...] | Literal["suspected"] | None = None
     roll_cycle: RollCycle | None = None
     returns: Literal["percent", "points"] = "percent"
     session: Session = CME_GLOBEX

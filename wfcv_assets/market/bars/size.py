@@ -26,12 +26,14 @@ def find_bar_size(files: Sequence[ParsedFile], settings: BarSettings) -> np.time
     by_start = sorted(range(len(files)), key=lambda at: heads[at][0])
     first = files[by_start[0]]
     steps = np.diff(np.unique(np.concatenate([heads[at] for at in by_start[:200]]))[:_SAMPLE])
-    if first.is_own_table:
-        size = _own_size(first, settings)
+    if "known_at" in first.rows:
+        size = _own_size(first, steps, settings)
     elif settings.bar_size is not None:
         size = parse_duration(settings.bar_size).to_timedelta64()
     elif len(steps):
         size = _typical(steps)
+        if "day" in first.rows and size < 5 * DAY:  # a few days, with a holiday among them
+            size = min(size, DAY)
     elif "day" in first.rows:
         size = DAY
     else:
@@ -42,7 +44,7 @@ def find_bar_size(files: Sequence[ParsedFile], settings: BarSettings) -> np.time
             "Bars longer than a day are not "
             'supported; if these are shorter bars with holes, set their size: bar_size = "1D".'
         )
-    if not first.is_own_table:
+    if "known_at" not in first.rows:
         _refuse_irregular(first, steps, size, stated=settings.bar_size is not None)
     for file, head in zip(files, heads, strict=True):
         own_steps = np.diff(head)
@@ -88,8 +90,10 @@ def _earliest(file: ParsedFile) -> np.ndarray:
     return np.unique(ticks)[:_SAMPLE].view(stamps.dtype)
 
 
-def _own_size(file: ParsedFile, settings: BarSettings) -> np.timedelta64:
+def _own_size(file: ParsedFile, steps: np.ndarray, settings: BarSettings) -> np.timedelta64:
     length = (file.rows["known_at"][:_SAMPLE] - file.rows["stamp"][:_SAMPLE]).max()
+    if len(steps) >= _STRETCH:  # resampling may have kept each first `known_at`
+        length = max(length, _steady(steps, length) or length)
     session = settings.session.close_offset - settings.session.open_offset
     return DAY if pd.Timedelta(length) >= session else length
 

@@ -13,9 +13,15 @@ from wfcv_assets.market.bars.rolls import Roll
 from wfcv_assets.market.bars.rows import show_time
 from wfcv_assets.validation import describe_duration
 
-__all__ = ["OUTSIDE_HOURS", "Summary"]
+__all__ = ["BAD_PRINTS", "NO_PRICES", "OFF_GRID", "OUTSIDE_HOURS", "STRAY_TIMES", "Summary"]
 
+# Why bars are set aside, where that deserves a warning.
 OUTSIDE_HOURS = "outside the session's hours"
+NO_PRICES = "with no prices"
+OFF_GRID = "off the bars' grid"
+STRAY_TIMES = "far from all other bars"
+BAD_PRINTS = "with bad prints"
+
 _FOOTER = re.compile(r"downloaded from|total|^```", re.IGNORECASE)
 _LONG_HOLE = 3  # sessions; holidays take up to two
 
@@ -39,10 +45,10 @@ class Summary:
     lost_sessions: list[date] = field(default_factory=list)
     duplicates: int = 0
     revised: int = 0
+    revisions: list[str] = field(default_factory=list)
     forming: int = 0
     holes: list[Hole] = field(default_factory=list)
     spikes: list[np.datetime64] = field(default_factory=list)
-    impossible: int = 0
 
     def facts(self) -> dict[str, str]:
         """Labels and their texts, in the order in which to show them."""
@@ -70,14 +76,19 @@ class Summary:
     def warnings(self) -> list[str]:
         """What may be wrong, though the bars could be read."""
         long_holes = [_show_hole(hole) for hole in self.holes if hole.sessions >= _LONG_HOLE]
-        outside, unpriced = self.set_aside[OUTSIDE_HOURS], self.set_aside["with no prices"]
+        outside = self.set_aside[OUTSIDE_HOURS]
+        odd = [
+            f"{self.set_aside[why]:,} {why}"
+            for why in (NO_PRICES, OFF_GRID, STRAY_TIMES, BAD_PRINTS)
+            if self.set_aside[why]
+        ]
         unread = [repr(line) for line in self.skipped_lines if not _FOOTER.search(line)]
         found = [
             (long_holes, f"The data has long holes: {listing(long_holes, 3)}."),
             (
                 self.spikes,
-                f"Price spikes at {listing(map(show_time, self.spikes), 5)} may be bad prints. "
-                "They are kept, and can become labels.",
+                f"Prices leap at {listing(map(show_time, self.spikes), 5)}. Check that those "
+                "moves are real.",
             ),
             (
                 outside > 0.02 * self.bars,
@@ -85,15 +96,11 @@ class Summary:
                 "Check `timezone` and `session`.",
             ),
             (unread, f"Lines that hold no bar were skipped: {listing(unread, 3)}."),
-            (unpriced, f"{unpriced:,} rows have no prices and were set aside."),
-            (
-                self.impossible,
-                f"{self.impossible:,} bars close outside their own high and low. Check `columns`.",
-            ),
+            (odd, f"Rows were set aside: {listing(odd)}."),
             (
                 self.forming > max(len(self.contracts), 1) * self.files,
-                f"{self.forming:,} bars end after their file was last written, and were set "
-                "aside. Check `timezone` and the files' modification times.",
+                f"{self.forming:,} bars had not closed when their file was read, and were set "
+                "aside. Check `timezone`.",
             ),
             (
                 self.unlisted_rolls,
@@ -107,7 +114,7 @@ class Summary:
             ),
         ]
         skipped = [f"Skipped: {reason}" for reason in self.strays[:5]]
-        return [text for present, text in found if present] + skipped
+        return [text for present, text in found if present] + self.revisions[:5] + skipped
 
 
 def _counted(texts: list[str], most: int) -> str:

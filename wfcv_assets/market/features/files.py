@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +17,22 @@ from wfcv_assets.market.features.sources import FeatureFile
 from wfcv_assets.market.features.timing import time_rows
 from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.market.stamps import parse_stamps
-from wfcv_assets.market.tables import read_table
+from wfcv_assets.market.tables import parse_numbers, read_table
+from wfcv_assets.market.tables.table import is_text
+from wfcv_assets.market.tables.times import (
+    HAS_DATE,
+    first_cell,
+    join_stamps,
+    plain_name,
+    time_columns,
+)
 from wfcv_assets.validation import parse_duration
 
 __all__ = ["FeatureTable"]
 
 _LONG_WEEKEND = pd.Timedelta(days=4)
-_STAMP_NAMES = ("ts", "timestamp", "datetime", "ts_event", "date", "time", "observation_date")
 # What pandas calls an index that had no name, once it is saved.
-_NAMELESS = re.compile(r"|index|unnamed:_0|__index_level_0__")
+_NAMELESS = re.compile(r"|Unnamed: 0|__index_level_0__")
 # An apostrophe keeps a spreadsheet from running a name like `=1+1`; `wfcv export` adds one.
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
 
@@ -35,11 +44,10 @@ class FeatureTable:
 
     def __init__(self, source: FeatureFile, path: Path) -> None:
         self._source = source
-        self.unconfirmed_from: pd.Timestamp | None = None
         is_parquet = path.suffix.lower() in (".parquet", ".pq")
-        self._file = _ParquetColumns(source, path) if is_parquet else _TextColumns(source, path)
+        self._file = _ParquetColumns(source, path) if is_parquet else _WholeFile(source, path)
         check_names(self._file.names, source)
-        if not len(self._file.read(self._file.names[0])):
+        if not len(self._file.first_row):
             raise WfcvError(f"{source} has no rows. Fill it, or leave it out of `features`.")
         known, stamps, self._names = self._assign_columns()
         check_names(self._names, source)
@@ -50,6 +58,9 @@ class FeatureTable:
                 "Add `known_at`, or name the column of stamps with `time`."
             )
         known_at, self.period = time_rows(times, source, is_known_at=known is not None)
+        self.unconfirmed_from: pd.Timestamp | None = (
+            known_at[-1] if self._file.unterminated else None
+        )
         keys = [instants_of(known_at)]
         if known is not None and stamps is not None and known_at.has_duplicates:
             # Of rows published together, the one about the latest time counts.
@@ -82,29 +93,26 @@ class FeatureTable:
         names, stated = self._file.names, self._source.time
         if stated is not None and stated not in names:
             raise WfcvError(f"{self._source} has no column {stated!r}. {suggestion(stated, names)}")
-        by_key = {re.sub(r"[\s-]", "_", name.strip().lower()): name for name in names}
-        known = by_key.get("known_at")
-        nameless = [name for key, name in by_key.items() if _NAMELESS.fullmatch(key)]
-        counters = [name for name in nameless if self._counts_rows(name)]
-        named = [by_key[key] for key in _STAMP_NAMES if key in by_key]
-        # A number called "time" beside the real stamps is a feature like any other.
-        clocks = [name for name in named + nameless if name == "ts" or self._holds_times(name)]
-        fallback = [] if known else [*named, *filter(self._holds_times, names[:1])]
-        stamp = stated or next(iter(clocks + fallback), None)
-        stamps = None if stamp is None else self._file.read(stamp)
-        if stamp == by_key.get("date") and by_key.get("time") in clocks and not stated:
-            time_of_day = self._file.read(by_key["time"]).astype(str)
-            stamps = self._file.read(by_key["date"]).astype(str) + " " + time_of_day
-        features = [name for name in names if name not in (known, stamp, *clocks, *counters)]
+        known = next((name for name in names if plain_name(name) == "knownat"), None)
+        others = [at for at, name in enumerate(names) if name != known]
+        # A number called "time" is a feature like any other, unless nothing else gives the stamps.
+        texts = [at for at in others if names[at] == "ts" or self._holds_times(at)]
+        found = time_columns(self._file.first_row, texts if texts or known else others)
+        found = found or texts[:1]
+        stamped = [stated] if stated else [names[at] for at in found]
+        columns = [pa.table({"stamps": self._file.read(name)})["stamps"] for name in stamped]
+        stamps = join_stamps(columns).to_pandas() if columns else None
+        unfit = {known, *stamped, *(names[at] for at in texts)}
+        features = [name for name in names if name not in unfit and not self._counts_rows(name)]
         return None if known is None else self._file.read(known), stamps, features
 
-    def _holds_times(self, name: str) -> bool:
-        column = self._file.read(name)
-        return column.dtype.kind not in "biuf" and any(map(str.isdigit, str(column.iloc[0])))
+    def _holds_times(self, at: int) -> bool:
+        column, cell = self._file.first_row.column(at), first_cell(self._file.first_row, at)
+        written = is_text(column) and (HAS_DATE.search(cell) or re.match(r"\s*\d\d?:\d\d", cell))
+        return bool(written) or pa.types.is_temporal(column.type)
 
     def _counts_rows(self, name: str) -> bool:
-        column = self._file.read(name)
-        return name.lower() != "index" and column.dtype.kind in "iu"
+        return bool(_NAMELESS.fullmatch(name)) and self._file.read(name).dtype.kind in "iu"
 
     def _refuse_disagreement(self, name: str, column: np.ndarray) -> None:
         one, other = column[self._order[self._repeats]], column[self._order[self._repeats + 1]]
@@ -116,15 +124,19 @@ class FeatureTable:
             )
 
 
-class _TextColumns:
+class _WholeFile:
     def __init__(self, source: FeatureFile, path: Path) -> None:
-        frame = read_table(path, encoding=source.encoding, decimal=source.decimal)
+        table = read_table(path, encoding=source.encoding)
+        named = zip(table.cells.column_names, table.cells.columns, strict=True)
+        typed = [(name, _typed(cells, source.decimal or table.decimal)) for name, cells in named]
         # A separator at the end of each line leaves a column with no name and no values.
-        self._frame = frame.loc[:, (frame.columns != "") | frame.notna().any().to_numpy()]
-        self.names = [_FORMULA_GUARD.sub("", str(name)) for name in self._frame.columns]
+        typed = [(name, cells) for name, cells in typed if name or cells.to_pandas().notna().any()]
+        self.names = [_FORMULA_GUARD.sub("", name) for name, _ in typed]
+        self._cells = pa.table([cells for _, cells in typed], names=self.names)
+        self.first_row, self.unterminated = self._cells.slice(0, 1), table.unterminated
 
     def read(self, name: str) -> pd.Series:
-        column = self._frame.iloc[:, self.names.index(name)].rename(name)
+        column = self._cells[name].to_pandas().rename(name)
         if column.dtype == "str" and column.iloc[0].strip().lower() in _TRUTH:
             words = column.str.strip().str.lower()
             return words.map(_TRUTH) if words.isin(_TRUTH).all() else column
@@ -134,13 +146,17 @@ class _TextColumns:
 class _ParquetColumns:
     """One column at a time, as the whole file may not fit in memory."""
 
+    unterminated = False
+
     def __init__(self, source: FeatureFile, path: Path) -> None:
         self._source, self._path = source, path
         try:
-            self._metadata = pq.read_metadata(path)
+            with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
+                self._metadata, schema = file.metadata, file.schema_arrow
+                self.first_row = pa.Table.from_batches(islice(file.iter_batches(1), 1), schema)
         except (OSError, pa.ArrowException) as error:
             raise self._unreadable(error) from None
-        self.names = self._metadata.schema.to_arrow_schema().names
+        self.names = schema.names
 
     def read(self, name: str) -> pd.Series:
         try:
@@ -151,3 +167,13 @@ class _ParquetColumns:
 
     def _unreadable(self, error: Exception) -> WfcvError:
         return WfcvError(f"{self._source} cannot be read as Parquet ({error}). Write it again.")
+
+
+def _typed(column: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray | pa.Array:
+    """Text as numbers, if all its cells are."""
+    if is_text(column):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())  # nanosecond stamps do not fit a float
+        with suppress(WfcvError):
+            return pa.array(parse_numbers(column, "", decimal))
+    return column

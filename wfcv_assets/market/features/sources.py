@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.market.sessions import Clock
-from wfcv_assets.validation import Duration, Settings, TimeZone, parse_duration
+from wfcv_assets.validation import Duration, Settings, TimeZone, one_or_many, parse_duration
 
 __all__ = ["Builtin", "FeatureFile", "FeatureFunction", "Source", "parse_source"]
 
@@ -55,15 +55,11 @@ class FeatureFile(Settings):
         return self.file
 
 
-def _one_or_many(names: Any) -> Any:
-    return [names] if isinstance(names, str) else names
-
-
 class FeatureFunction(Settings):
     """A function in a Python file, and the other datasets whose bars it is given."""
 
     function: str
-    inputs: Annotated[tuple[str, ...], BeforeValidator(_one_or_many)] = ()
+    inputs: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:

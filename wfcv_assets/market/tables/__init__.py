@@ -1,7 +1,16 @@
-"""Delimited text, Parquet and DBN files as tables, however they were packed or re-saved."""
+"""Text, Parquet, Feather, Excel and DBN files as tables, however they were packed or re-saved."""
 
-from wfcv_assets.market.tables.numbers import parse_numbers
+from wfcv_assets.market.tables.numbers import parse_numbers, parse_prices, parse_volumes
 from wfcv_assets.market.tables.read import MAX_ROWS, read_table, read_tables
 from wfcv_assets.market.tables.table import NoTableError, Table
 
-__all__ = ["MAX_ROWS", "NoTableError", "Table", "parse_numbers", "read_table", "read_tables"]
+__all__ = [
+    "MAX_ROWS",
+    "NoTableError",
+    "Table",
+    "parse_numbers",
+    "parse_prices",
+    "parse_volumes",
+    "read_table",
+    "read_tables",
+]

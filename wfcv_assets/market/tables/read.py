@@ -5,18 +5,19 @@ import json
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-import databento_dbn as dbn
 import pandas as pd
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet
+from python_calamine import CalamineError
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.tables.numbers import parse_numbers
-from wfcv_assets.market.tables.table import NoTableError, Table, is_text
+from wfcv_assets.market.tables.dbn import dbn_as_csv
+from wfcv_assets.market.tables.table import NoTableError, Table
 from wfcv_assets.market.tables.text import parse_text
 
 __all__ = ["MAX_ROWS", "read_table", "read_tables"]
@@ -25,32 +26,33 @@ MAX_ROWS = 40_000_000
 MAX_UNPACKED_BYTES = 2 * 2**30
 
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2"}
-_PARQUET, _ZIP, _DBN = b"PAR1", b"PK\x03\x04", b"DBN"
+_PARQUET, _ZIP, _DBN, _XLS = b"PAR1", b"PK\x03\x04", b"DBN", b"\xd0\xcf\x11\xe0"
+_FEATHER = (b"ARROW1", b"FEA1")
+_IN_A_WORKBOOK = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
-_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, dbn.DBNError)
+_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
+
+Found = Iterator[Table | NoTableError]
 
 
-def read_table(path: Path, *, encoding: str = "utf-8", decimal: str | None = None) -> pd.DataFrame:
-    """The file's columns under their own names, as numbers wherever all their cells are.
-
-    A stored pandas index becomes a column. With no header, the names are "1", "2" and so on.
-    """
-    tables = list(read_tables(path, encoding=encoding))
+def read_table(path: Path, *, encoding: str = "utf-8") -> Table:
+    """The one table in a file."""
+    found = list(read_tables(path, encoding=encoding))
+    tables = [table for table in found if isinstance(table, Table)]
     if len(tables) > 1:
-        raise WfcvError(f"{path} holds {len(tables)} files. Unpack it, and name the one to read.")
-    if isinstance(table := tables[0], NoTableError):
-        raise table
-    columns = [_typed(column, decimal or table.decimal) for column in table.cells.columns]
-    return pa.table(columns, names=table.cells.column_names).to_pandas()
+        raise WfcvError(f"{path} holds {len(tables)} tables. Save the one to read by itself.")
+    if not tables:
+        raise NoTableError(str(found[0]))
+    return tables[0]
 
 
 def read_tables(
     path: Path, *, encoding: str = "utf-8", skip: Callable[[str], bool] = lambda name: False
-) -> Iterator[Table | NoTableError]:
-    """The table in a file, or one per member of a zip archive; where there is none, why not."""
+) -> Found:
+    """A table per file, member of a zip archive or sheet; where there is none, why not."""
     with _naming_damage(str(path)), path.open("rb") as file:
-        if _peek(file) != _ZIP:
-            yield _table_or_reason(file, str(path), path.stat().st_size, encoding)
+        if _peek(file)[:4] != _ZIP or _is_workbook(file, str(path)):
+            yield from _read(file, str(path), path.stat().st_size, encoding, may_grow=True)
             return
         archive = zipfile.ZipFile(file)
         members = [
@@ -58,15 +60,14 @@ def read_tables(
             for member in archive.infolist()
             if not member.is_dir() and not any(map(skip, PurePosixPath(member.filename).parts))
         ]
-        if not members or "[Content_Types].xml" in archive.namelist():
-            yield NoTableError(f"{path} is a workbook, or an archive of no data. Save it as CSV.")
-            return
+        if not members:
+            yield NoTableError(f"{path} is an archive of no data.")
         for member in members:
             source = f"{path}/{member.filename}"
             if member.flag_bits & 1:
                 raise WfcvError(f"{source} is protected by a password. Unpack it first.")
             with _naming_damage(source), archive.open(member) as packed:
-                yield _table_or_reason(packed, source, member.file_size, encoding)
+                yield from _read(packed, source, member.file_size, encoding, may_grow=False)
 
 
 @contextmanager
@@ -82,39 +83,76 @@ def _naming_damage(source: str) -> Iterator[None]:
 
 
 def _peek(file: IO[bytes]) -> bytes:
-    start = file.read(4)
+    start = file.read(8)
     file.seek(0)
     return start
 
 
-def _table_or_reason(
-    file: IO[bytes], source: str, size: int, encoding: str
-) -> Table | NoTableError:
+def _read(file: IO[bytes], source: str, size: int, encoding: str, *, may_grow: bool) -> Found:
     start = _peek(file)
-    if start == _PARQUET:
-        return _parse_parquet(file, source)
-    _refuse_huge(size, source)
     codec = next((name for magic, name in _CODECS.items() if start.startswith(magic)), None)
-    data = _unpack(file, codec, source) if codec else file.read()
-    if data.startswith(_PARQUET):
-        return _parse_parquet(io.BytesIO(data), source)
-    if data.startswith(_DBN) and data[3:4] < b"\t":
-        data = _dbn_as_csv(data, source)
+    if start.startswith(_PARQUET):
+        parquet = pa.parquet.ParquetFile(file, pre_buffer=False)
+        _refuse_long(parquet.metadata.num_rows, source)
+        yield _from_arrow(parquet.read(), source)
+        return
+    if start.startswith(_FEATHER):
+        _refuse_long(len(cells := pa.feather.read_table(file)), source)
+        yield _from_arrow(cells, source)
+        return
+    _refuse_huge(size, source)
+    if codec:
+        data = _unpack(file, codec, source)
+        yield from _read(io.BytesIO(data), source, len(data), encoding, may_grow=False)
+    elif start.startswith(_XLS) or _is_workbook(file, source):
+        yield from _read_sheets(file, source)
+    elif start.startswith(_DBN) and start[3:4] < b"\t":
+        yield _text_or_reason(dbn_as_csv(file.read(), source), source)
     else:
-        data = data.decode(encoding, errors="replace").removeprefix("\ufeff").encode()
-    if b"\0" in data[:1024]:
-        kind = WfcvError if _TEXT_SUFFIXES & set(Path(source.lower()).suffixes) else NoTableError
-        problem = kind(
-            f"{source} is not {encoding} text, Parquet or DBN. Save it as CSV, or for what "
-            'Windows calls Unicode text set encoding = "utf-16".'
-        )
-        if isinstance(problem, NoTableError):
-            return problem
-        raise problem
+        data = file.read().decode(encoding, errors="replace").removeprefix("\ufeff").encode()
+        if b"\0" not in data[:1024]:
+            yield _text_or_reason(data, source, may_grow=may_grow)
+        elif _TEXT_SUFFIXES & set(Path(source.lower()).suffixes):
+            raise WfcvError(
+                f"{source} is not {encoding} text. For what Windows calls Unicode text, set "
+                'encoding = "utf-16".'
+            )
+        else:
+            yield NoTableError(f"{source} is not {encoding} text, Parquet, Feather, Excel or DBN.")
+
+
+def _text_or_reason(data: bytes, source: str, *, may_grow: bool = False) -> Table | NoTableError:
     try:
-        return parse_text(data, source)
+        return parse_text(data, source, may_grow=may_grow)
     except NoTableError as reason:
         return reason
+
+
+def _is_workbook(file: IO[bytes], source: str) -> bool:
+    members = zipfile.ZipFile(file).infolist() if _peek(file).startswith(_ZIP) else []
+    file.seek(0)
+    if found := any(member.filename in _IN_A_WORKBOOK for member in members):
+        _refuse_huge(sum(member.file_size for member in members), source)
+    return found
+
+
+def _read_sheets(file: IO[bytes], source: str) -> Found:
+    """By way of text, since a sheet has the same titles, units and totals around its table."""
+    try:
+        sheets = pd.read_excel(file, None, header=None, dtype=object, engine="calamine")
+    except CalamineError as error:
+        raise WfcvError(f"{source} cannot be read as a workbook ({error}).") from None
+    for name, sheet in sheets.items():
+        text = sheet.to_csv(header=False, index=False).encode()
+        yield _text_or_reason(text, source if len(sheets) == 1 else f"{source}/{name}")
+
+
+def _refuse_long(rows: int, source: str) -> None:
+    if rows > MAX_ROWS:
+        raise WfcvError(
+            f"{source} has {rows:,} rows, over the limit of {MAX_ROWS:,}. "
+            "Use fewer years or larger bars."
+        )
 
 
 def _refuse_huge(size: int, source: str) -> None:
@@ -134,27 +172,8 @@ def _unpack(file: IO[bytes], codec: str, source: str) -> bytes:
     return unpacked.getvalue()
 
 
-def _dbn_as_csv(data: bytes, source: str) -> bytes:
-    """Databento's own transcoder joins the symbols in the file's metadata to its records."""
-    text = io.BytesIO()
-    transcoder = dbn.Transcoder(
-        text, dbn.Encoding("csv"), dbn.Compression("none"), map_symbols=True
-    )
-    transcoder.write(data)
-    transcoder.flush()
-    if transcoder.buffer():
-        raise WfcvError(f"{source} ends in the middle of a record. Download it again.")
-    return text.getvalue()
-
-
-def _parse_parquet(file: IO[bytes], source: str) -> Table:
-    parquet = pa.parquet.ParquetFile(file, pre_buffer=False)
-    if (rows := parquet.metadata.num_rows) > MAX_ROWS:
-        raise WfcvError(
-            f"{source} has {rows:,} rows, over the limit of {MAX_ROWS:,}. "
-            "Use fewer years or larger bars."
-        )
-    cells = parquet.read()
+def _from_arrow(cells: pa.Table, source: str) -> Table:
+    """A stored pandas index becomes the first column."""
     pandas_notes = json.loads((cells.schema.metadata or {}).get(b"pandas", "{}"))
     index = [name for name in pandas_notes.get("index_columns", []) if name in cells.column_names]
     names = ["index" if name == "__index_level_0__" else name for name in cells.column_names]
@@ -177,12 +196,3 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
-
-
-def _typed(column: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray | pa.Array:
-    if is_text(column):
-        with suppress(pa.ArrowInvalid):
-            return column.cast(pa.int64())  # nanosecond stamps do not fit a float
-        with suppress(WfcvError):
-            return pa.array(parse_numbers(column, "", decimal))
-    return column

@@ -15,13 +15,14 @@ class NoTableError(WfcvError):
 
 @dataclass(frozen=True)
 class Table:
-    """Cells of a text file stay text, so that each column is converted by who knows its meaning."""
+    """Cells of a text file stay text: a stamp, a price and a volume are each read their own way."""
 
     source: str  # the file, or the archive and its member
     cells: pa.Table
     has_header: bool = True
     decimal: str | None = None  # the decimal mark, if the first rows show it
     skipped: list[str] = field(default_factory=list)  # footers and other lines with no data
+    unterminated: bool = False  # no newline follows the last row, so it may be half written
 
 
 def is_text(column: pa.ChunkedArray) -> bool:

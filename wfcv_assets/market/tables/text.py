@@ -1,4 +1,7 @@
-"""Delimited text: find the table among titles, units and footers, and let Arrow parse it."""
+"""Delimited text: find the table among titles, units and footers, and let Arrow parse it.
+
+DuckDB's sniffer would find most layouts, but takes 15 times as long over a day's file.
+"""
 
 import csv
 import re
@@ -10,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.tables.numbers import decimal_mark
+from wfcv_assets.market.tables.numbers import FRACTION, decimal_mark
 from wfcv_assets.market.tables.table import NoTableError, Table
 
 __all__ = ["parse_text"]
@@ -24,7 +27,8 @@ _DATE = (
     r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})"
 )
 _STAMP = re.compile(rf"([A-Za-z]{{3,9}},? )?({_DATE}|\d{{8}}(?=[ T-]))(,?[ T_-][\w\s:.+/-]*)?")
-_VALUE = re.compile(rf"[-+$€£]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?%?|\d\d?:[\d:.]+|{_STAMP.pattern}")
+_NUMBER = r"[-+$€£]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?[%KMB]?"
+_VALUE = re.compile(rf"{_NUMBER}|{FRACTION}|\d\d?:[\d:.]+|{_STAMP.pattern}")
 _HEADING = re.compile(r"date|time|\bts\b|known_at|open|high|low|close|last|vol", re.IGNORECASE)
 _TOTAL = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|average|mean|count)\b", re.IGNORECASE)
 
@@ -41,11 +45,19 @@ class _Layout:
     decimal: str | None
 
 
-def parse_text(data: bytes, source: str) -> Table:
-    """The table in UTF-8 `data`. Lines that hold no data are listed; a broken row is an error."""
+def parse_text(data: bytes, source: str, *, may_grow: bool = False) -> Table:
+    """The table in UTF-8 `data`. Lines that hold no data are listed; a broken row is an error.
+
+    If the file `may_grow`, a last line that stops short is one still being written.
+    """
+    tail = data[max(data.rfind(b"\n"), data.rfind(b"\r", -4096)) + 1 :] if may_grow else b""
     lines = [line[0] for _, line in zip(range(_HEAD_LINES), _LINE.finditer(data), strict=False)]
-    layout = _find_layout([line.decode() for line in lines], source)
-    body = pa.py_buffer(data).slice(sum(map(len, lines[: layout.first_line])))
+    head = lines[:-1] if len(lines) > 2 and lines[-1] == tail else lines
+    layout = _find_layout([line.decode() for line in head], source)
+    last_row = _split(tail.decode(), layout.delimiter)
+    cut = bool(tail) and (len(last_row) < layout.width or tail.count(b'"') % 2 == 1)
+    end = len(data) - len(tail) * cut
+    body = pa.py_buffer(data)[sum(map(len, lines[: layout.first_line])) : end]
     positions = [str(position + 1) for position in range(layout.width)]
     misfits: list[str] = []
 
@@ -64,12 +76,14 @@ def parse_text(data: bytes, source: str) -> Table:
         if _holds_data(row) or line.lstrip('" ')[:1].isdigit():
             raise WfcvError(
                 f"{source}: the line {line[:120]!r} has {len(row)} fields where the others have "
-                f"{layout.width}. Correct or remove it; if it is the last, the file was cut short."
+                f"{layout.width}. Correct or remove it."
             )
     cells, notes = _without_notes(cells, layout)
+    notes += [tail.decode()] * cut
     skipped = [line[:120] for line in misfits + notes if re.search(r"\w", line)]
-    names = layout.names or positions
-    return Table(source, cells.rename_columns(names), bool(layout.names), layout.decimal, skipped)
+    cells = cells.rename_columns(layout.names or positions)
+    unterminated = not cut and _holds_data(last_row)
+    return Table(source, cells, bool(layout.names), layout.decimal, skipped, unterminated)
 
 
 def _split(line: str, delimiter: str) -> Row:

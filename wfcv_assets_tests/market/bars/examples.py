@@ -1,7 +1,12 @@
 """Made-up bars, and ways to write and read them."""
 
-import pandas as pd
+import re
+import tomllib
 
+import pandas as pd
+import pytest
+
+from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.bars.files import find_files
 from wfcv_assets.market.bars.read import read_bars
 from wfcv_assets.market.bars.settings import BarSettings
@@ -10,6 +15,7 @@ from wfcv_assets.market.synthetic import synthetic_bars
 
 NEW_YORK, CHICAGO = "America/New_York", "America/Chicago"
 PRICES = ["open", "high", "low", "close"]
+OHLCV = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
 
 
 def bars(weeks=1, size="1h", start="2024-01-14", **options):
@@ -40,3 +46,22 @@ def assert_same_bars(reading, expected, columns=(*PRICES, "volume")):
         check_freq=False,
         check_exact=True,
     )
+
+
+def daily_bars(weeks=12, start="2024-01-14"):
+    hourly = bars(weeks, start=start)
+    return hourly.groupby(sessions_of(hourly).rename("date")).agg(OHLCV)
+
+
+def advice_in(error):
+    """Each set of keys that a message offers, in order."""
+    setting = r'[a-z_]+ = (?:"[^"]*"|true|false|\[[^\]]*\]|\{[^}]*\})'
+    offers = re.findall(rf"{setting}(?: (?:with|and) {setting})*", str(error))
+    return [tomllib.loads("\n".join(re.findall(setting, offer))) for offer in offers]
+
+
+def read_as_advised(path, **settings):
+    """The reading under the first advice, which must be given and then accepted."""
+    with pytest.raises(WfcvError) as stop:
+        read(path, **settings)
+    return read(path, **settings | advice_in(stop.value)[0])

@@ -183,9 +183,3 @@ def test_daily_bars_stamped_at_the_close_say_so(tmp_path):
     path = saved(daily().shift(freq="16h"), tmp_path / "a.csv")
     with pytest.raises(WfcvError, match='stamp = "close"'):
         read(path, timezone=CHICAGO)
-
-
-def test_long_bars_across_the_break_do_not_blame_the_clock(tmp_path):
-    frame = bars(4).resample("4h").last().dropna()
-    reading = read(saved(frame, tmp_path / "a.csv", "UTC"), timezone="UTC")
-    assert reading.summary.facts()["Bars set aside"] == "4 outside the session's hours"

@@ -7,6 +7,7 @@ import databento_dbn as dbn
 import pandas as pd
 import pyarrow as pa
 import pytest
+import xlwt
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.tables import read_table
@@ -128,6 +129,13 @@ def test_packed_files_and_archive_members(tmp_path):
     assert_same_bars(read(tmp_path), BARS)
 
 
+def dbn_bars():
+    return [
+        dbn.OHLCVMsg(34, 1, 7, ts.value, *(round(p * 100) * 10**7 for p in prices), volume)
+        for ts, *prices, volume in BARS.itertuples()
+    ]
+
+
 def test_dbn_takes_its_symbols_from_its_metadata(tmp_path):
     span = SimpleNamespace(start_date=date(2024, 1, 1), end_date=date(2024, 2, 1), symbol="7")
     metadata = dbn.Metadata(
@@ -138,10 +146,7 @@ def test_dbn_takes_its_symbols_from_its_metadata(tmp_path):
         schema=dbn.Schema.OHLCV_1H,
         mappings=[SimpleNamespace(raw_symbol="NQH4", intervals=[span])],
     )
-    data = bytes(metadata.encode()) + b"".join(
-        bytes(dbn.OHLCVMsg(34, 1, 7, ts.value, *(round(p * 100) * 10**7 for p in prices), volume))
-        for ts, *prices, volume in BARS.itertuples()
-    )
+    data = bytes(metadata.encode()) + b"".join(map(bytes, dbn_bars()))
     (tmp_path / "a.dbn").write_bytes(data)
     reading = read(tmp_path)
     assert_same_bars(reading, BARS)
@@ -222,4 +227,53 @@ def test_an_unknown_close_column_is_asked_for(tmp_path):
 def test_any_table_keeps_its_names_and_its_empty_first_rows(tmp_path):
     frame = pd.DataFrame({"ret[5,m]": [None, None, 1.5], 'a"b': [None, 2.0, 3.0], "7": list("xyz")})
     table = read_table(saved(frame.set_axis(BARS.index[:3]), tmp_path / "a.csv"))
-    pd.testing.assert_frame_equal(table.drop(columns="ts"), frame)
+    assert table.cells.drop_columns("ts").to_pydict() == {
+        "ret[5,m]": ["", "", "1.5"],
+        'a"b': ["", "2.0", "3.0"],
+        "7": list("xyz"),
+    }
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_feather(tmp_path, packed):
+    BARS.to_feather(path := tmp_path / "a.feather")
+    if packed:
+        path.write_bytes(gzip.compress(path.read_bytes()))
+    assert_same_bars(read(path), BARS)
+
+
+def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx", engine="openpyxl") as book:
+        pd.DataFrame({"Notes": ["Hourly bars"]}).to_excel(book, sheet_name="About")
+        BARS.tz_convert(NEW_YORK).tz_localize(None).to_excel(book, sheet_name="NQ", startrow=2)
+        book.sheets["NQ"]["A1"] = "E-mini Nasdaq"
+    assert_same_bars(read(tmp_path, **LOCAL), BARS)
+
+
+def test_an_old_workbook_with_dates_and_times_apart(tmp_path):
+    sheet = (book := xlwt.Workbook()).add_sheet("NQ")
+    styles = [xlwt.easyxf(num_format_str=form) for form in ("m/d/yy", "h:mm", *["General"] * 5)]
+    for at, name in enumerate(["Date", "Time", *BARS]):
+        sheet.write(0, at, name)
+    for row, (ts, *values) in enumerate(BARS.tz_convert(NEW_YORK).itertuples(), 1):
+        for at, value in enumerate([ts.date(), ts.time(), *values]):
+            sheet.write(row, at, value, styles[at])
+    book.save(tmp_path / "a.xls")
+    assert_same_bars(read(tmp_path, **LOCAL), BARS)
+
+
+def test_dbn_recorded_live_takes_its_symbols_from_the_stream(tmp_path):
+    start, raw = BARS.index[0].value, dbn.SType.RAW_SYMBOL
+    metadata = dbn.Metadata("GLBX.MDP3", start, None, dbn.SType.INSTRUMENT_ID, None)
+    records = [
+        dbn.SystemMsg(start, "Heartbeat"),
+        dbn.SymbolMappingMsg(1, 7, start, raw, "NQH4", raw, "NQH4", start, 2 * start),
+        *dbn_bars(),
+    ]
+    data = bytes(metadata.encode()) + b"".join(map(bytes, records))
+    (tmp_path / "a.dbn").write_bytes(data)
+    reading = read(tmp_path)
+    assert_same_bars(reading, BARS)
+    assert set(reading.bars["contract"]) == {"NQH4"}
+    (tmp_path / "a.dbn").write_bytes(data[:-9])
+    assert_same_bars(read(tmp_path), BARS[:-1])

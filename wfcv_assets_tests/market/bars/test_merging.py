@@ -8,7 +8,15 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.bars import read as read_module
 from wfcv_assets.market.bars.files import find_files
 from wfcv_assets.market.tables import read as tables_module
-from wfcv_assets_tests.market.bars.examples import assert_same_bars, bars, read, saved, sessions_of
+from wfcv_assets_tests.market.bars.examples import (
+    advice_in,
+    assert_same_bars,
+    bars,
+    read,
+    read_as_advised,
+    saved,
+    sessions_of,
+)
 
 BARS = bars()
 
@@ -114,10 +122,10 @@ def test_holes_and_spikes_are_reported(tmp_path):
     frame = frame - np.outer(frame.index >= "2024-02-04", [1, 1, 1, 1, 0]) * (
         frame["open"].iloc[115] - frame["close"].iloc[114]
     )
-    frame.loc["2024-01-17 12:00Z", ["high", "close"]] *= 1.2
+    frame.loc["2024-01-17 12:00Z", ["high", "close"]] *= 1.07
     holes, spikes = read(saved(frame, tmp_path / "a.csv")).summary.warnings()
     assert "10 sessions between 2024-01-19 21:00 UTC and 2024-02-04 23:00 UTC" in holes
-    assert "Price spikes at 2024-01-17 12:00 UTC may" in spikes
+    assert "Prices leap at 2024-01-17 12:00 UTC." in spikes
 
 
 @pytest.mark.parametrize(
@@ -133,3 +141,63 @@ def test_limits(tmp_path, monkeypatch, module, limit, name):
     monkeypatch.setattr(module, limit, 100)
     with pytest.raises(WfcvError, match="over the limit"):
         read(saved(BARS, tmp_path / name))
+
+
+@pytest.mark.parametrize("quotes", ["ES 03-24.Bid.txt", "ES 03-24.Ask.txt", "bid/ES 03-24.txt"])
+def test_quotes_beside_trades_are_passed_over(tmp_path, quotes):
+    saved(BARS[:-1], tmp_path / "ES 03-24.Last.txt")
+    saved(BARS - 0.25, tmp_path / quotes)
+    reading = read(tmp_path)
+    assert_same_bars(reading, BARS[:-1])
+    assert "beside files of trades" in reading.summary.warnings()[0]
+
+
+def test_bids_and_asks_are_not_one_series(tmp_path):
+    saved(BARS, tmp_path / "es_bid.csv")
+    saved(BARS + 0.25, tmp_path / "es_ask.csv")
+    with pytest.raises(WfcvError, match="ask and bid prices"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "stands"),
+    [
+        ("a.csv", slice(-3, None), True),
+        ("z.csv", slice(50, 53), False),
+        ("fix.csv", slice(50, 60), True),
+    ],
+)
+def test_who_wins_an_overlap_is_said_and_ignores_modification_times(tmp_path, name, rows, stands):
+    corrected = BARS.copy()
+    corrected.iloc[rows] += 1
+    paths = [saved(BARS, tmp_path / "main.csv"), saved(corrected[rows], tmp_path / name)]
+    for newest in paths:
+        os.utime(newest, (1.75e9, 1.75e9 + paths.index(newest)))
+        os.utime(paths[paths.index(newest) - 1], (1.74e9, 1.74e9))
+        reading = read(tmp_path)
+        assert_same_bars(reading, corrected if stands else BARS)
+    [said] = reading.summary.warnings()
+    assert said.startswith(f"{paths[stands]} revises")
+    assert_same_bars(read(tmp_path, **advice_in(said)[0]), BARS if stands else corrected)
+
+
+def test_a_long_correction_is_taken_once_it_is_named(tmp_path):
+    corrected = pd.concat([BARS[:50], BARS[50:70] + 1, BARS[70:]])
+    saved(BARS, tmp_path / "a.csv")
+    saved(corrected[50:70], tmp_path / "b.csv")
+    assert_same_bars(read_as_advised(tmp_path), corrected)
+
+
+@pytest.mark.parametrize("columns", [["close"], ["close", "volume"], ["close", "symbol"]])
+def test_a_last_line_cut_anywhere_is_left_out_or_unconfirmed(tmp_path, columns):
+    text = BARS.assign(symbol="NQH24")[columns].to_csv()
+    for end in range(text.rindex("\n", 0, -1) + 2, len(text)):
+        (tmp_path / "a.csv").write_text(text[:end])
+        reading = read(tmp_path)
+        assert len(reading.bars) >= len(BARS) - 1
+        assert reading.bars["close"].iloc[-1] > 9000
+        whole = len(reading.bars) == len(BARS)
+        assert reading.unconfirmed_from == (reading.bars["known_at"].iloc[-1] if whole else None)
+    assert_same_bars(reading, BARS, ["close"])
+    (tmp_path / "a.csv").write_text(text)
+    assert read(tmp_path).unconfirmed_from is None

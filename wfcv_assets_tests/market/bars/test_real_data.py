@@ -21,14 +21,14 @@ from wfcv_assets_tests.market.bars.examples import NEW_YORK, read, saved
         ("parquet", {}, "1h"),
         ("tradestation", {"timezone": NEW_YORK, "stamp": "close"}, "5min"),
         ("tradingview", {}, "1h"),
-        ("yfinance", {}, "1D"),
+        ("yfinance", {"roll_dates": []}, "1D"),
     ],
 )
 def test_vendor_exports(shared_data, pattern, settings, size):
     path = shared_data / "formats" / pattern
     assert read(path, **settings).bar_size == pd.Timedelta(size)
     if settings:
-        with pytest.raises(WfcvError, match=r"timezone = |symbol = "):
+        with pytest.raises(WfcvError, match=r"(timezone|symbol|roll_dates) = "):
             read(path)
 
 

@@ -183,3 +183,34 @@ def test_a_feed_that_goes_back_to_a_contract_loses_no_bar(tmp_path):
 def test_jumps_away_from_expiry_are_left_alone(tmp_path):
     frame = unadjusted(["2023-01-25", "2023-04-26", "2023-07-26", "2023-10-25"])
     assert read(saved(frame, tmp_path / "a.parquet")).bars["close"].equals(frame["close"])
+
+
+@pytest.mark.parametrize(
+    "name", ["es_trade_2024{:02}.csv", "ES_2024-{:02}.csv", "ES_2024{:02}15.csv"]
+)
+def test_months_in_the_names_of_overlapping_files_are_contracts(tmp_path, name):
+    by_symbol = two_contracts().groupby("symbol")
+    for month, symbol in ((3, "NQH4"), (6, "NQM4")):
+        saved(by_symbol.get_group(symbol).drop(columns="symbol"), tmp_path / name.format(month))
+    reading = read(tmp_path)
+    np.testing.assert_allclose(reading.bars["close"], BARS["close"])
+    assert len(reading.summary.rolls) == 1
+
+
+def test_months_in_the_names_of_successive_files_are_not_contracts(tmp_path):
+    saved(BARS[:120], tmp_path / "es_202403.csv")
+    saved(BARS[110:], tmp_path / "es_202404.csv")
+    assert read(tmp_path).bars["contract"].isna().all()
+
+
+def test_products_that_begin_with_two_digits(tmp_path):
+    frame = two_contracts().replace({"NQH4": "10YH4", "NQM4": "10YJ4", "NQH4-NQM4": "10YH4-10YJ4"})
+    assert set(read(saved(frame, tmp_path / "a.csv")).bars["contract"]) == {"10YH4", "10YJ4"}
+
+
+def test_a_spread_in_a_files_name_is_dropped(tmp_path):
+    for symbol, rows in two_contracts().groupby("symbol"):
+        saved(rows.drop(columns="symbol"), tmp_path / f"glbx-mdp3.ohlcv-1h.{symbol}.csv")
+    reading = read(tmp_path)
+    np.testing.assert_allclose(reading.bars["close"], BARS["close"])
+    assert reading.summary.set_aside["of spreads"] == len(BARS)
