@@ -1,7 +1,6 @@
 """`issued` and `trials` only move forward, and survive renames, damage and pruning."""
 
-import json
-
+import pandas as pd
 import pytest
 
 from wfcv_assets_tests.sandbox import until
@@ -34,19 +33,27 @@ def test_after_a_long_pause_only_the_newest_fold_is_issued(project):
     assert set(project.table("issued")["fold"][before:]) == {"2023-04-30"}
 
 
-@pytest.mark.parametrize("table", ["bars", pytest.param("features", marks=pytest.mark.slow)])
-def test_unconfirmed_rows_wait_to_be_issued(project, table):
-    project.run()
-    project.home.joinpath("logs").rename(project.root / "earlier")
-    signals, path = project.table("signals"), project.home / f"datasets/fut/{table}/manifest.json"
-    manifest = json.loads(path.read_text())
-    path.write_text(json.dumps(manifest | {"unconfirmed_from": str(signals["known_at"].iloc[-2])}))
+def test_a_half_written_line_is_never_issued(project):
+    newer = until("2023-04-06")["2023-04-05":]
+    text = newer[["open", "high", "low", "volume", "close"]].to_csv()
+    (project.raw / "new.csv").write_text(text[:-4])
     assert "half written" in notes(project)
-    assert project.table("issued")["ts"].max() == signals["ts"].iloc[-3]
-    assert project.table("signals").equals(signals)
-    path.write_text(json.dumps(manifest))
+    assert project.table("signals")["ts"].max() == newer.index[-1]
+    assert project.table("issued")["ts"].max() == newer.index[-2]
+    (project.raw / "new.csv").write_text(text)
     project.run()
-    assert project.table("issued")["ts"].tail(3).tolist() == signals["ts"].tail(3).tolist()
+    assert project.table("issued")["raw_close"].tail(3).tolist() == newer["close"][-3:].tolist()
+
+
+@pytest.mark.slow
+def test_a_feature_files_last_line_is_issued_once_its_newline_comes(new_project):
+    project, known_at = new_project(), until("2023-04-05").index.shift(freq="1h")
+    text = pd.Series(range(len(known_at)), known_at.rename("known_at"), name="x").to_csv()
+    project.set_dataset(features=["builtin", "x.csv"])
+    for written, issued in ((text[:-1], -2), (text, -1)):
+        (project.root / "x.csv").write_text(written)
+        project.run()
+        assert project.table("issued")["known_at"].max() == known_at[issued]
 
 
 def test_logs_follow_new_names_there_and_back(project):

@@ -19,8 +19,8 @@ from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.market.stamps import parse_stamps
 from wfcv_assets.market.tables import parse_numbers, read_table
 from wfcv_assets.market.tables.table import is_text
+from wfcv_assets.market.tables.text import STAMP
 from wfcv_assets.market.tables.times import (
-    HAS_DATE,
     first_cell,
     join_stamps,
     plain_name,
@@ -107,9 +107,11 @@ class FeatureTable:
         return None if known is None else self._file.read(known), stamps, features
 
     def _holds_times(self, at: int) -> bool:
-        column, cell = self._file.first_row.column(at), first_cell(self._file.first_row, at)
-        written = is_text(column) and (HAS_DATE.search(cell) or re.match(r"\s*\d\d?:\d\d", cell))
-        return bool(written) or pa.types.is_temporal(column.type)
+        column = self._file.first_row.column(at)
+        if not is_text(column):
+            return bool(pa.types.is_temporal(column.type))
+        cell = first_cell(self._file.first_row, at).strip()
+        return bool(re.match(r"\d\d?:\d\d", cell) or STAMP.fullmatch(cell))
 
     def _counts_rows(self, name: str) -> bool:
         return bool(_NAMELESS.fullmatch(name)) and self._file.read(name).dtype.kind in "iu"

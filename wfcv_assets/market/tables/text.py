@@ -16,7 +16,7 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.tables.numbers import FRACTION, decimal_mark
 from wfcv_assets.market.tables.table import NoTableError, Table
 
-__all__ = ["parse_text"]
+__all__ = ["STAMP", "parse_text"]
 
 _DELIMITERS = ",;\t| "
 _HEAD_LINES = 40
@@ -26,9 +26,9 @@ _DATE = (
     r"|\d\d?[- ][A-Za-z]{3,9}[- ,]+\d{2,4}"
     r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})"
 )
-_STAMP = re.compile(rf"([A-Za-z]{{3,9}},? )?({_DATE}|\d{{8}}(?=[ T-]))(,?[ T_-][\w\s:.+/-]*)?")
+STAMP = re.compile(rf"([A-Za-z]{{3,9}},? )?({_DATE}|\d{{8}}(?=[ T-]))(,?[ T_-][\w\s:.+/-]*)?")
 _NUMBER = r"[-+$€£]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?[%KMB]?"
-_VALUE = re.compile(rf"{_NUMBER}|{FRACTION}|\d\d?:[\d:.]+|{_STAMP.pattern}")
+_VALUE = re.compile(rf"{_NUMBER}|{FRACTION}|\d\d?:[\d:.]+|{STAMP.pattern}")
 _HEADING = re.compile(r"date|time|\bts\b|known_at|open|high|low|close|last|vol", re.IGNORECASE)
 _TOTAL = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|average|mean|count)\b", re.IGNORECASE)
 
@@ -105,7 +105,7 @@ def _holds_data(row: Row) -> bool:
 def _find_layout(lines: list[str], source: str) -> _Layout:
     def evidence(delimiter: str) -> tuple[int, int]:
         rows = [_split(line, delimiter) for line in lines[-8:] + lines[1:4] if delimiter in line]
-        stamped = sum(any(map(_STAMP.fullmatch, row)) for row in rows)
+        stamped = sum(any(map(STAMP.fullmatch, row)) for row in rows)
         # A wrong delimiter leaves the right one inside the cells, which then are not values.
         return stamped, sum(map(_holds_data, rows))
 
@@ -115,15 +115,15 @@ def _find_layout(lines: list[str], source: str) -> _Layout:
     rows = [_split(line, delimiter) for line in lines]
     sample = [row for row in rows[-12:] if _holds_data(row)]
     sample = sample or [row for row in rows if _holds_data(row)]
-    sample = sample or [row for row in rows if len(row) > 1 and any(map(_STAMP.fullmatch, row))]
+    sample = sample or [row for row in rows if len(row) > 1 and any(map(STAMP.fullmatch, row))]
     if not sample or (delimiter == " " and 2 * _count_values(sample[-1]) <= len(sample[-1])):
         raise NoTableError(f"{source} holds no rows of data. Export it again, or leave it out.")
     width = Counter(map(len, sample)).most_common(1)[0][0]
     model = next(row for row in reversed(sample) if len(row) == width)
     key = next(
-        at for kind in (_STAMP, _VALUE) for at, cell in enumerate(model) if kind.fullmatch(cell)
+        at for kind in (STAMP, _VALUE) for at, cell in enumerate(model) if kind.fullmatch(cell)
     )
-    kind = _STAMP if _STAMP.fullmatch(model[key]) else _VALUE
+    kind = STAMP if STAMP.fullmatch(model[key]) else _VALUE
     first = next(
         at for at, row in enumerate(rows) if len(row) == width and kind.fullmatch(row[key])
     )

@@ -161,6 +161,7 @@ def test_repeated_rows_merge_and_of_a_batch_the_latest_counts(tmp_path):
         ("known_at,x\n", {}, "f.csv"),
         ("known_at,x\n2024-03-05 09:00Z,1\n,2", {}, "f.csv.*(row|line)"),
         ("known_at,x,x\n2024-03-05 09:00Z,1,2", {}, "'x'"),
+        ("known_at,x,y\n2024-03-05 09:00Z,about 9,1", {}, "not numeric: 'x'"),
         ("known_at,x,y\n2024-03-05 09:00Z,ES,1", {}, r"not numeric: 'x' \(it holds 'ES'\)\."),
         ("known_at,x\n2024-03-05 09:00Z,1\n2024-03-05 09:00Z,2", {}, "two rows known at .* 'x'"),
     ],
