@@ -143,6 +143,7 @@ def test_a_zero_threshold_and_lost_returns_are_said_plainly(new_project):
     bars = until("2023-03-10")[["close"]]
     bars["close"] = bars["close"].where(np.arange(len(bars)) % 400 == 0).ffill()
     project = new_project(bars, horizon="2D", label_percentile=80)
+    project.set_dataset(adjustment="ratio")
     notes = " ".join(project.run()["experiments"]["long"]["notes"])
     assert "the label threshold is 0" in notes
     assert '"48 bars" would keep them' in notes
@@ -154,7 +155,7 @@ def test_another_market_in_points(new_project):
     hours["weekdays"] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
     bars = wfcv.synthetic_bars(10, "1h", session=wfcv.Session(**hours))[["close"]]
     project = new_project(bars - bars.median(), horizon="4h")
-    project.set_dataset(session=hours, returns="points")
+    project.set_dataset(session=hours, returns="points", adjustment="difference")
     project.run()
     folds = project.table("folds")
     assert (folds["rows_purged"] == 4).all()

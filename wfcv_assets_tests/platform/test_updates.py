@@ -158,12 +158,15 @@ def test_a_revision_cannot_rewrite_what_was_issued(project):
     assert project.run()["fits_trained"] == 0
 
 
-def test_a_forming_bar_is_not_scored(project):
-    last = until("2023-04-05").index[-1]
+def test_a_forming_bar_is_not_scored_even_in_a_copy(project, tmp_path):
+    project.write_bars(until("2023-04-06"))
+    last = until("2023-04-06").index[-1]
     written = (last + pd.Timedelta("30min")).timestamp()
     os.utime(project.raw / "bars.parquet", (written, written))
     project.run()
-    assert project.table("signals")["known_at"].max() == last
+    (copy := project.copy(tmp_path / "copy")).raw.joinpath("bars.parquet").touch()
+    copy.run()
+    assert copy.table("signals")["known_at"].max() == last
 
 
 def test_a_notebook_blocks_no_run_and_sees_its_results(project):

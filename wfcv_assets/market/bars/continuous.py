@@ -20,7 +20,8 @@ from wfcv_assets.market.bars.unmarked import unmarked_rolls
 
 __all__ = ["make_continuous"]
 
-_LONGEST_CONTRACT = np.timedelta64(200, "D")
+_MOST_SESSIONS_IN_FRONT = 70
+_SESSIONS_IN_A_YEAR = 260
 
 
 def make_continuous(
@@ -66,8 +67,7 @@ def _rolls_within_contracts(
     summary: Summary,
 ) -> list[Roll]:
     """The rolls that no name marks. A file may be named after only the newest of its contracts."""
-    named = all(contract.name for contract in contracts)
-    if len(contracts) > 1 and all(file.names_each_row for file in files):
+    if len(contracts) > 1 and any(file.names_each_row for file in files):
         if settings.roll_dates not in (None, (), "suspected"):
             raise WfcvError(
                 "The bars name their contracts, so the rolls are known. Leave `roll_dates` out."
@@ -76,25 +76,31 @@ def _rolls_within_contracts(
     gaps = Gaps.of(rows, summary.bar_size, in_points=settings.returns == "points")
     gaps.jumps[[roll.row for roll in known]] = False
     gaps.large[[roll.row for roll in known]] = False
-    if named:
-        firsts = rows["session"][run_starts(rows["contract"])]
-        # The first contract is followed from its listing, for want of an earlier one.
-        lives = np.diff(firsts, append=rows["session"][-1])
-        is_long = lives[1:].max(initial=0 * lives[0]) > 2 * _LONGEST_CONTRACT
-        if len(contracts) == 1:
-            is_long = lives[0] > 2 * _LONGEST_CONTRACT and not files[0].names_each_row
-        if not is_long:
-            gaps = replace(gaps, why_hidden=None)
-            if not settings.roll_dates and not recurring_cycle(rows, gaps, settings.roll_cycle):
-                return []
+    if all(contract.name for contract in contracts) and _may_be_contracts(rows):
+        gaps = replace(gaps, why_hidden=None)
+        if not settings.roll_dates and not recurring_cycle(rows, gaps, settings.roll_cycle):
+            return []
     found = set(unmarked_rolls(rows, gaps, files, settings, summary))
     return [roll_at(rows, row) for row in found - {roll.row for roll in known}]
 
 
+def _may_be_contracts(rows: Rows) -> bool:
+    """A contract is thinly traded until it comes to the front, and does not stay there long."""
+    starts = run_starts(rows["session"])
+    volumes = np.add.reduceat(np.nan_to_num(rows["volume"]), starts)
+    lives = np.split(volumes, run_starts(rows["contract"][starts])[1:])
+    longest = _MOST_SESSIONS_IN_FRONT if len(lives) == 1 else _SESSIONS_IN_A_YEAR
+    return all(
+        len(life) <= longest or np.median(life[:20]) < 0.1 * np.median(np.sort(life)[-20:])
+        for life in lives
+    )
+
+
 def _fill_prices(rows: Rows, *, in_points: bool) -> None:
     """A missing open, high or low becomes the close. Some vendors write it as 0."""
+    untraded = (rows["open"] == 0) & (rows["high"] == 0) & (rows["low"] == 0)
     for name in ("high", "low", "open"):
-        missing = np.isnan(rows[name]) if in_points else ~(rows[name] > 0)
+        missing = np.isnan(rows[name]) | untraded if in_points else ~(rows[name] > 0)
         if name == "open":
             missing |= (rows["open"] == 0) & (rows["low"] > 0)
             rows["has_open"] = ~missing

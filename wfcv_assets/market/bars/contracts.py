@@ -50,12 +50,22 @@ _SPREAD_IN_NAME = re.compile(
     rf"(?<![A-Z0-9])\w{{2,4}}[{_MONTH_CODES}]\d\d?-\w{{2,4}}[{_MONTH_CODES}]\d\d?(?![A-Z0-9])",
     re.IGNORECASE,
 )
-_MONTH_IN_NAME = re.compile(
-    r"(?<!\d)(?P<year>(?:19|20)\d\d)[-_]?(?P<month>0[1-9]|1[0-2])(\d\d)?(?!\d)"
-)
+# These could as well be the month of a file's data, or of its download.
+_MONTHS_IN_NAMES = [
+    re.compile(rf"(?<!\d){form}(?!\d)", re.IGNORECASE)
+    for form in (
+        r"(?P<year>(?:19|20)\d\d)[-_]?(?P<month>0[1-9]|1[0-2])(\d\d)?",
+        rf"{_NAME}[-_ ]?{_YEAR}",
+        rf"(?P<month>0[1-9]|1[0-2])-{_YEAR}",
+        rf"(?P<year>(?:19|20)\d\d){_CODE}(?![A-Z])",
+        r"(?P<year>\d\d)(?P<month>0[1-9]|1[0-2])",
+        rf"{_CODE}{_YEAR}",
+    )
+]
 # Vendors name a continuous series after its newest contract.
 _CONTINUOUS = re.compile(r"near(by|est)|contin|(?<![a-z])cont(?![a-z])|perpetual|^@", re.IGNORECASE)
 _MOST_MONTHS_AHEAD = 30
+_CENTURY_MIDDLE = 600  # in months since 1970, so that years of two digits run from then
 
 
 class Contract(NamedTuple):
@@ -116,8 +126,10 @@ def spread_in_name(source: str) -> bool:
 
 def month_in_name(source: str) -> Contract:
     """The contract that a name like `es_202403.csv` would mean, if it is not the data's month."""
-    found = list(_MONTH_IN_NAME.finditer(PurePath(source).name))
-    return Contract(found[0][0], None, _expiry(found[0], 0)) if found else Contract(None)
+    for text in reversed(PurePath(source).parts[-2:]):
+        if found := next(filter(None, (form.search(text) for form in _MONTHS_IN_NAMES)), None):
+            return Contract(found[0], None, _expiry(found, _CENTURY_MIDDLE))
+    return Contract(None)
 
 
 def _search(text: str, month: int) -> Contract | None:

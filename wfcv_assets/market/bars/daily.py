@@ -11,6 +11,7 @@ from wfcv_assets.market.bars.parse import ParsedFile
 from wfcv_assets.market.bars.settings import BarSettings
 from wfcv_assets.market.bars.size import DAY
 from wfcv_assets.market.sessions import Session, instants_of
+from wfcv_assets.market.stamps import wall_times
 from wfcv_assets.market.tables.times import plain_name
 
 __all__ = ["place_daily"]
@@ -60,6 +61,19 @@ def _place_dated(files: Sequence[ParsedFile], settings: BarSettings) -> None:
 
 def _place_timed(file: ParsedFile, settings: BarSettings) -> None:
     session, stamps = settings.session, file.rows["stamp"]
+    local = wall_times(stamps, session.timezone)
+    days = local.astype("M8[D]")
+    weekdays = set(pd.DatetimeIndex(days).day_of_week)
+    late = (local - days > np.timedelta64(session.close_offset)).all()
+    # Stamped in the evening of each session's own day. Bars that open then begin a day earlier.
+    if (
+        late
+        and len(session.day_numbers) < 7
+        and session.day_numbers[-1] in weekdays
+        and weekdays <= set(session.day_numbers)
+    ):
+        file.rows["ts"], file.rows["known_at"] = _hours(days, session)[0], stamps
+        return
     before = session.locate(pd.DatetimeIndex(stamps - np.timedelta64(1, "us"), tz="UTC"))
     opens, closes = _hours(before.day, session)
     located = session.locate(pd.DatetimeIndex(stamps, tz="UTC"))

@@ -25,7 +25,8 @@ class Gaps:
     gap: np.ndarray
     after_pause: np.ndarray
     after_weekend: np.ndarray
-    jumps: np.ndarray  # the gap is far beyond the usual
+    notable: np.ndarray  # the gap is a good part of an hour's usual move
+    jumps: np.ndarray  # and far beyond the usual gap
     large: np.ndarray  # and would matter to a label
     lasts: np.ndarray  # neither this close takes it back, nor does it take back the last
     sudden: np.ndarray  # the bar moved much further by itself, as it does on news
@@ -71,6 +72,7 @@ class Gaps:
             gap,
             after_pause,
             after_weekend,
+            notable=width > _SMALLEST_JUMP * np.repeat(hourly, counts),
             jumps=width > limit,
             # An open that the close takes back is more often a bad print than a roll.
             large=width > _LARGE * np.repeat(lately, counts) * np.where(lasts, 1, 1.5),

@@ -1,5 +1,7 @@
 """Many files as one set of rows, with one bar for each time and contract."""
 
+import json
+import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatch
@@ -15,7 +17,7 @@ from wfcv_assets.market.bars.rows import PRICES, Rows, differ, keep_rows, show_t
 
 __all__ = ["Overlaps", "drop_forming", "find_overlaps", "stack"]
 
-_CORRECTION = re.compile(r"correct|(?<![a-z])fix(es)?(?![a-z])|patch|revis|amend", re.IGNORECASE)
+_CORRECTION = re.compile(r"(?<![a-z])(correct|fix(es)?(?![a-z])|patch|revis|amend)", re.IGNORECASE)
 
 
 class Overlaps(NamedTuple):
@@ -89,29 +91,37 @@ def find_overlaps(rows: Rows, files: Sequence[ParsedFile], prefer: Sequence[str]
     disputed = np.bincount(pair, differs["close"], len(pairs)).astype(int)
     changed, revisions = np.bincount(pair, revised, len(pairs)).astype(int), []
     for at in np.flatnonzero(changed):
-        first, second = (files[position].source for position in divmod(pairs[at], len(files)))
-        if disputed[at] >= 5 and disputed[at] > shared[at] / 2 and not any(_rank(second, prefer)):
-            sizes = np.bincount(rows["file"])[list(divmod(pairs[at], len(files)))]
-            shorter = (first, second)[sizes.argmin()]
+        positions = list(divmod(pairs[at], len(files)))
+        first, second = (files[position].source for position in positions)
+        decided = _rank(first, prefer) != _rank(second, prefer)
+        if disputed[at] >= 5 and disputed[at] > shared[at] / 2 and not decided:
+            sizes = np.bincount(rows["file"])[positions]
+            shorter, longer = (first, second) if sizes[0] < sizes[1] else (second, first)
+            or_prefer = f" If the shorter corrects the other, set {_preferring(shorter, longer)}."
             raise WfcvError(
                 f"{first} and {second} disagree on {disputed[at]:,} of the {shared[at]:,} bars "
                 "that they share, so they are not one series: the product, contract, clock or "
                 "adjustment differs. Keep one of them, or tell them apart with a `symbol` column "
-                "or a contract in each name (NQH24.csv). If one corrects the other, name it, as in "
-                f'prefer = "{PurePath(shorter).name}".'
+                "or a contract in each name (NQH24.csv)."
+                + or_prefer
+                * bool(sizes.min() == shared[at] <= sizes.max() / 2)
             )
         revisions.append(
             f"{second} revises {changed[at]:,} of the bars in {first}. To keep those instead, set "
-            f'prefer = "{PurePath(first).name}".'
+            f"{_preferring(first, second)}."
         )
     return Overlaps(older, int((~revised).sum()), int(revised.sum()), revisions)
+
+
+def _preferring(source: str, other: str) -> str:
+    return f"prefer = {json.dumps(os.path.relpath(source, os.path.commonpath([source, other])))}"
 
 
 def _rank(source: str, prefer: Sequence[str]) -> tuple[int, bool]:
     """How high `prefer` puts a file, and whether it is named like a correction."""
     matches = [source.endswith(f"/{name}") or fnmatch(source, f"*/{name}") for name in prefer]
     stated = len(prefer) - matches.index(True) if any(matches) else 0
-    return stated, _CORRECTION.search(PurePath(source).name) is not None
+    return stated, _CORRECTION.search("/".join(PurePath(source).parts[-2:])) is not None
 
 
 def _authority(file: ParsedFile, prefer: Sequence[str]) -> tuple[object, ...]:

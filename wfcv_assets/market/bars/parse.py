@@ -63,8 +63,11 @@ class ParsedFile:
 
     @property
     def names_each_row(self) -> bool:
-        """Whether its contracts come from its columns, which are surer than its name."""
-        return not self.columns.keys().isdisjoint(LABELS) and any(c.name for c in self.contracts)
+        """Whether its rows tell contracts apart. One label for them all may be just the newest."""
+        return (
+            sum(contract.name is not None for contract in self.contracts) > 1
+            or "instrument_id" in self.columns
+        )
 
     @property
     def is_databento(self) -> bool:

@@ -69,7 +69,8 @@ def is_stray_time(ts: np.ndarray) -> np.ndarray:
 def _place_own(file: ParsedFile, size: np.timedelta64, session: Session) -> None:
     ts, known_at = file.rows["stamp"], file.rows["known_at"]
     # After resampling, `known_at` may be that of a bar's first part.
-    if size < DAY and np.median(known_at - ts) < size:
+    whole = size if size < DAY else np.timedelta64(session.close_offset - session.open_offset) / 2
+    if np.median(known_at - ts) < whole:
         known_at = ts + size
     file.rows["ts"], file.rows["known_at"] = _from_the_open(ts, known_at, session), known_at
 

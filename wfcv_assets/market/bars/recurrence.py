@@ -15,7 +15,6 @@ from wfcv_assets.market.bars.rows import Rows
 __all__ = ["recurring_cycle"]
 
 _BY_CHANCE = 0.006
-_LIKE_WEEKENDS = 5
 _SEEN = 0.8  # the share of rolls whose gaps stand out
 _CLEAR_LEAD = 2
 
@@ -24,19 +23,21 @@ def recurring_cycle(rows: Rows, gaps: Gaps, stated: RollCycle | None) -> RollCyc
     """The cycle that best explains such jumps. The stated one, or "index", has the first claim."""
     roll_like = gaps.lasts & ~gaps.sudden
     jumps = np.flatnonzero(roll_like & gaps.jumps)
-    weekends = np.flatnonzero(roll_like & gaps.large & gaps.after_weekend)
+    weekends = np.flatnonzero(gaps.large & gaps.after_weekend)
     windows = {name: cycle.rows(rows["session"]) for name, cycle in CYCLES.items()}
     found = {
-        name: list(_patterns(rows, gaps, CYCLES[name], jumps, weekends, *windows[name]))
+        name: list(_patterns(gaps, CYCLES[name], jumps, weekends, *windows[name]))
         for name in CYCLES
     }
     if not any(map(any, found.values())):
         return None
-    if any(patterns[-1] for patterns in found.values()):
+    if any(patterns[0] or patterns[3] for patterns in found.values()):
+        jumps = jumps[~gaps.after_pause[jumps]]
+    elif any(patterns[-1] for patterns in found.values()):
         jumps = np.union1d(jumps, weekends)
     fits = {name: _fit(jumps, len(rows["ts"]), *windows[name]) for name in CYCLES}
     best, first = max(fits, key=lambda name: fits[name]), stated or "index"
-    clearly = fits[best][0] > fits[first][0] + _CLEAR_LEAD and fits[best][1] > fits[first][1]
+    clearly = fits[best][0] > fits[first][0] + _CLEAR_LEAD and fits[best][1] >= 1.5 * fits[first][1]
     return best if clearly or not fits[first][1] else first
 
 
@@ -50,7 +51,6 @@ def _fit(jumps: np.ndarray, rows: int, bounds: np.ndarray, due: np.ndarray) -> t
 
 
 def _patterns(
-    rows: Rows,
     gaps: Gaps,
     cycle: Cycle,
     jumps: np.ndarray,
@@ -90,13 +90,13 @@ def _patterns(
     yield shows(within, ceil(0.6 * year), year, one_way=False)
     has_carry, years = bool(np.isfinite(cycle.carry)), min(run + 3, len(at_expiries(large)))
     yield shows(large, max(ceil(0.7 * years), min(run, 5)), years, one_way=has_carry)
-    # Many weekends bring a large gap, but not the same way on the same weekend of each window.
-    window = np.searchsorted(bounds[:, 0], weekends, side="right") - 1
-    days = (
-        rows["session"][weekends] - rows["session"][bounds[window, 0]] if len(bounds) else weekends
-    )
-    week = days.astype(int) // 7
-    yield has_carry and any(
-        shows(weekends[(week == nth) & (window >= 0)], _LIKE_WEEKENDS, _LIKE_WEEKENDS, one_way=True)
-        for nth in range(3)
+    # Many weekends bring a large gap, but not the same way at one expiry after another.
+    sides = (weekends[gaps.gap[weekends] > 0], weekends[gaps.gap[weekends] < 0])
+    counts = [np.array([row is not None for row in at_expiries(side)], int) for side in sides]
+    runs = [(run + 1, run + 1), (run + 3, run + 5)]
+    yield any(
+        np.convolve(hits, np.ones(of)).max() >= least
+        for hits in counts
+        if len(hits)
+        for least, of in runs
     )

@@ -14,7 +14,7 @@ from wfcv_assets.market.bars.settings import BarSettings
 
 __all__ = ["files_of_one_series"]
 
-_QUOTES = re.compile(r"(?<![a-z])(bid|ask|mid(point)?)(?![a-z])", re.IGNORECASE)
+_QUOTES = re.compile(r"((?<![A-Za-z])(?i:bid|ask|mid(point)?)|Bid|Ask)(?![a-z])")
 _BARS_TO_COMPARE = 5
 
 
@@ -77,11 +77,11 @@ def _without_quotes(files: list[ParsedFile]) -> list[ParsedFile]:
 
 def _test_the_names(files: list[ParsedFile]) -> None:
     """Two contracts differ in price wherever both have a bar, and two downloads of one do not."""
-    stated = [file.contracts[0] for file in files]
+    stated = [max(file.contracts, key=lambda one: one.name or "") for file in files]
     if all(contract.name for contract in stated):
         if False in _overlaps_differ(files, stated):
             for file in files:
-                file.contracts = [Contract(None, file.contracts[0].product)]
+                file.contracts = [Contract(None, one.product) for one in file.contracts]
     elif not any(contract.name for contract in stated):
         months = [month_in_name(file.source) for file in files]
         if all(month.name for month in months) and _overlaps_differ(files, months) == {True}:

@@ -16,7 +16,7 @@ from wfcv_assets.market.bars.expiries import Cycle
 from wfcv_assets.market.bars.gaps import Gaps
 from wfcv_assets.market.bars.rows import Rows
 
-__all__ = ["Expiry", "rows_of_roll_dates", "suspect_rolls"]
+__all__ = ["Expiry", "listed_rolls", "suspect_rolls"]
 
 _HOUR = np.timedelta64(1, "h")
 
@@ -42,6 +42,8 @@ def suspect_rolls(rows: Rows, gaps: Gaps, cycle: Cycle, *, in_points: bool) -> l
         fitting = found[familiar & gaps.jumps[found] & gaps.lasts[found] & (share <= cycle.carry)]
         if len(fitting):
             rolls.append(roll := int(fitting[0]))
+            if gaps.after_pause[roll]:  # the real one may be a gap that a weekend half hides
+                fitting = np.union1d(fitting, found[gaps.large[found] & (share <= cycle.carry)])
             rivals = fitting[np.abs(gaps.gap[fitting]) >= np.abs(gaps.gap[roll]) / 2]
             doubts = rivals if len(rivals) > 1 and gaps.large[rivals].any() else rivals[:0]
             expiries.append(Expiry(roll, gaps.widest(fitting), doubts.tolist()))
@@ -58,40 +60,35 @@ def suspect_rolls(rows: Rows, gaps: Gaps, cycle: Cycle, *, in_points: bool) -> l
     return [_unless_alone(at, expiries, due, gaps) for at in range(len(expiries))]
 
 
-def rows_of_roll_dates(rows: Rows, gaps: Gaps, dates: Sequence[date]) -> list[int]:
-    """The one bar of each listed session that carries its roll's gap."""
+def listed_rolls(rows: Rows, gaps: Gaps, dates: Sequence[date]) -> list[Expiry]:
+    """The bar at each listed time, or the first of each listed session that may be its roll."""
     days, found = rows["session"], []
-    rolled_within: bool | None = False if gaps.why_hidden else None
-    for listed in sorted(set(dates), key=lambda day: str(day)):
-        is_time = isinstance(listed, datetime)
-        times = rows["ts"] if is_time else days
+    at_opens: bool | None = True if gaps.why_hidden else None  # the vendor's habit, once known
+    for listed in sorted(set(dates), key=str):
+        times = rows["ts"] if isinstance(listed, datetime) else days
         wanted = pd.Timestamp(listed).to_datetime64().astype(times.dtype)
         start = int(np.searchsorted(times, wanted))
         if start == len(times) or wanted < times[0]:
             continue
-        if is_time:
+        if isinstance(listed, datetime):
             if times[start] != wanted:
-                raise WfcvError(
-                    f"roll_dates: no bar opens at {listed}. Give a bar's `ts`, or a date."
-                )
-            found.append(start)
+                raise WfcvError(f"roll_dates: no bar opens at {listed}. Give a bar's `ts`.")
+            found.append(Expiry(start, start, []))
             continue
         stop = int(np.searchsorted(days, days[start], side="right"))
         session = np.arange(start, stop)
-        jumps = session[gaps.jumps[session]]
-        lasting = jumps[gaps.lasts[jumps]]
-        if len(jumps):
-            row = gaps.widest(lasting if len(lasting) else jumps)
-            rolled_within = row != start
-        elif stop - start > 1 and stop < len(days) and gaps.jumps[stop] and not rolled_within:
-            row = stop  # the date was that of the evening on which the new session opens
-        elif rolled_within:
-            inside = session[~gaps.after_pause[session] & rows["has_open"][session]]
-            row = gaps.widest(inside) if stop < len(days) else None
-        else:  # until the vendor's habit is known, the session may yet bring a jump
-            row = start if stop < len(days) or rolled_within is not None else None
-        found += [] if row is None else [row]
-    return sorted({row for row in found if gaps.gap[row]})
+        likely = gaps.jumps[session] & ~(gaps.sudden[session] | gaps.after_weekend[session])
+        likely[0] = gaps.notable[start] if at_opens is None else at_opens and bool(gaps.gap[start])
+        likely[0] |= gaps.jumps[start] and not gaps.after_weekend[start]
+        candidates = session[likely]
+        if not len(candidates) and stop < len(days) and gaps.jumps[stop] and at_opens is not False:
+            candidates = np.array([stop])  # the date was that of the evening on which it opens
+        if len(candidates) and (widest := gaps.widest(candidates)) is not None:
+            roll = int(candidates[0])
+            dwarfed = gaps.large[widest] and abs(gaps.gap[widest]) > 1.5 * abs(gaps.gap[roll])
+            found.append(Expiry(roll, widest, [roll, widest] if dwarfed else []))
+            at_opens = bool(gaps.after_pause[widest])
+    return found
 
 
 def _like_earlier_rolls(
@@ -120,14 +117,19 @@ def _like_earlier_rolls(
 
 
 def _unless_alone(at: int, expiries: list[Expiry], due: np.ndarray, gaps: Gaps) -> Expiry:
-    """A large gap is in doubt if no neighbouring expiry has one of its kind."""
+    """A roll is in doubt unless its neighbours bear it out. One over a pause needs them all."""
     expiry = expiries[at]
-    if expiry.roll is None or expiry.doubts or not gaps.large[expiry.roll]:
+    if expiry.roll is None or expiry.doubts:
         return expiry
     used = np.flatnonzero(due | [other.roll is not None for other in expiries])
     near = [*used[used < at][-2:], *used[used > at][:2]]
     paused = gaps.after_pause[expiry.roll]
     rolls = [roll for other in near if (roll := expiries[other].roll) is not None]
-    if paused in gaps.after_pause[rolls] or not (paused or due[near].sum() >= 2):
+    kinds = gaps.after_pause[rolls]
+    if paused:
+        is_alone = not kinds.all() or (gaps.large[expiry.roll] and not rolls)
+    else:
+        is_alone = gaps.large[expiry.roll] and kinds.all() and due[near].sum() >= 2
+    if not is_alone:
         return expiry
     return expiry._replace(doubts=[expiry.roll])

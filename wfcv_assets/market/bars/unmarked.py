@@ -1,5 +1,6 @@
 """What to do about the rolls of a ready-made series: remove them, or ask."""
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -17,7 +18,7 @@ from wfcv_assets.market.bars.settings import BarSettings
 from wfcv_assets.market.bars.summary import Summary
 from wfcv_assets.market.bars.suspects import (
     Expiry,
-    rows_of_roll_dates,
+    listed_rolls,
     suspect_rolls,
 )
 
@@ -42,7 +43,9 @@ def unmarked_rolls(
     expiries = suspect_rolls(rows, gaps, CYCLES[cycle], in_points=in_points)
     rolls = [expiry.roll for expiry in expiries if expiry.roll is not None]
     if isinstance(settings.roll_dates, tuple):
-        listed = rows_of_roll_dates(rows, gaps, settings.roll_dates)
+        expiries = listed_rolls(rows, gaps, settings.roll_dates)
+        _refuse_doubts(rows, gaps, expiries, source)
+        listed = [expiry.roll for expiry in expiries if expiry.roll]
         if recurring and settings.roll_dates:
             unlisted = np.setdiff1d(rows["session"][rolls], rows["session"][listed])
             summary.unlisted_rolls = unlisted.tolist()
@@ -79,13 +82,7 @@ def unmarked_rolls(
         )
     if not unadjusted or gaps.why_hidden:
         return []
-    if doubts:
-        raise WfcvError(
-            f"{source}: it is unclear which of the jumps at "
-            f"{listing(map(show_time, rows['ts'][doubts]))} are rolls and which are the market's. "
-            "These are the likeliest rolls; check them, and set:\n"
-            + _as_setting(rows, gaps, expiries)
-        )
+    _refuse_doubts(rows, gaps, expiries, source)
     if other_cycle:
         raise WfcvError(
             f"{source} jumps near other expiries than those of {settings.roll_cycle or 'index'!r}, "
@@ -95,6 +92,16 @@ def unmarked_rolls(
     return rolls
 
 
+def _refuse_doubts(rows: Rows, gaps: Gaps, expiries: list[Expiry], source: str) -> None:
+    if doubts := [row for expiry in expiries for row in expiry.doubts]:
+        raise WfcvError(
+            f"{source}: it is unclear which of the jumps at "
+            f"{listing(map(show_time, rows['ts'][doubts]))} are rolls and which are the market's. "
+            "These are the likeliest rolls; check them, and set:\n"
+            + _as_setting(rows, gaps, expiries)
+        )
+
+
 def _may_be_shifted(file: ParsedFile) -> bool:
     return "up" in file.columns or bool(_BY_DIFFERENCE.search(PurePath(file.source).name))
 
@@ -102,13 +109,17 @@ def _may_be_shifted(file: ParsedFile) -> bool:
 def _refuse_unexplained(
     rows: Rows, gaps: Gaps, expiries: list[Expiry], source: str, settings: BarSettings
 ) -> None:
-    """Stop if the cycle misses most of its rolls while large jumps come at other times."""
+    """Stop if the cycle misses rolls while large jumps come at other times."""
     rolls = [expiry.roll for expiry in expiries if expiry.roll is not None]
     others = np.setdiff1d(
         np.flatnonzero(gaps.jumps & gaps.large & gaps.lasts & ~gaps.sudden), rolls
     )
-    if len(rolls) <= len(expiries) / 2 and len(others) > len(rolls):
-        days = ", ".join(f'"{day}"' for day in np.unique(rows["session"][others]))
+    within = not gaps.after_pause[others].all()
+    if (len(rolls) <= len(expiries) / 2 and len(others) > len(rolls)) or (
+        within and len(rolls) < len(expiries) - 1
+    ):
+        others = np.union1d(others[~gaps.after_pause[others]] if within else others, rolls)
+        days = ", ".join(f'"{day}"' for day in np.unique(rows["session"][others.astype(int)]))
         raise WfcvError(
             f"{source} jumps away from the expiries of {settings.roll_cycle or 'index'!r}. Set "
             f"`roll_cycle` to the product's own ({', '.join(CYCLES)}), or keep those of these that "
@@ -117,9 +128,12 @@ def _refuse_unexplained(
 
 
 def _as_setting(rows: Rows, gaps: Gaps, expiries: list[Expiry]) -> str:
-    """Each likeliest roll by its date or, where that would mean another bar, by its time."""
-    texts = []
-    for row in (expiry.likeliest for expiry in expiries if expiry.likeliest is not None):
-        day, time = rows["session"][row], pd.Timestamp(rows["ts"][row], tz="UTC").isoformat()
-        texts.append(f'"{day if rows_of_roll_dates(rows, gaps, [day.item()]) == [row] else time}"')
-    return f"roll_dates = [{', '.join(texts)}]"
+    """The likeliest rolls by their dates or, if those would mean other bars, by their times."""
+    likeliest = [expiry.likeliest for expiry in expiries if expiry.likeliest is not None]
+    within = [row for row in likeliest if not gaps.after_pause[row]]
+    likeliest = within if 2 * len(within) >= len(likeliest) else likeliest  # a vendor has one habit
+    days = rows["session"][likeliest].tolist()
+    by_date = listed_rolls(rows, gaps, days)
+    times = pd.DatetimeIndex(rows["ts"][likeliest], tz="UTC").map(pd.Timestamp.isoformat)
+    same = by_date == [Expiry(row, row, []) for row in likeliest]
+    return f"roll_dates = {json.dumps(list(map(str, days if same else times)))}"

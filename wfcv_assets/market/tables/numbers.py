@@ -17,7 +17,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 _SUFFIXES = {"k": 1e3, "m": 1e6, "b": 1e9}
 
 # 110'165, 110-16+, 110'16.5, 450'2 and 450 1/4
-FRACTION = r"(\d+)(?:['\u2019^-](\d{1,3})(\+|\.\d+)?| (\d+)/([1-9]\d*))"
+FRACTION = r"(\d+)(?:['\u2019^-](\d{1,3})(\+|\.\d+)?| (\d+(?:\.\d+)?)/([1-9]\d*))"
 # The third digit of a Treasury's price counts eighths of a 32nd, as tenths rounded down.
 _EIGHTHS = "01235678"
 
@@ -35,7 +35,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark of the first cell that is a number only one way: 12,5 is; 1,234 is not."""
     for cell in cells:
         if "." in cell or "," in cell:
-            plain = " ".join(cell.split())
+            plain = " ".join(cell.split()).rstrip("KMB")
             fitting = [mark for mark, number in _NUMBER.items() if number.match(plain)]
             if len(fitting) == 1:
                 return fitting[0]
@@ -71,6 +71,8 @@ def parse_prices(column: pa.ChunkedArray, where: str, decimal: str | None = None
     except WfcvError:
         if not is_text(column):
             raise
+    # Exchanges mark a settlement, a bid or an offer with a letter.
+    column = pc.replace_substring_regex(column, r"(\d)[sAB]\s*$", r"\1")
     cells = pc.unique(column)
     quotes = [re.fullmatch(FRACTION, (cell or "").strip()) for cell in cells.to_pylist()]
     # 110'5 among 110'16 could be 5 32nds or 5 eighths, so it is left for the error to name.
@@ -99,11 +101,11 @@ def _fraction(quote: re.Match[str], in_32nds: bool) -> float:
     """NaN if the digits cannot be a fraction, as in 38'125, where the mark counts thousands."""
     whole, digits, rest, over, under = quote.groups()
     if under:
-        return int(whole) + int(over) / int(under)
+        return int(whole) + float(over) / int(under)
     if len(digits) == 1:
         return np.nan if in_32nds or rest or digits > "7" else int(whole) + int(digits) / 8
     ticks, eighths = int(digits[:2]), _EIGHTHS.find(digits[2:])
-    if ticks > 31 or eighths < 0 or (digits[2:] and (rest or not 50 <= int(whole) < 250)):
+    if ticks > 31 or eighths < 0 or (digits[2:] and rest) or not 50 <= int(whole) < 250:
         return np.nan
     return int(whole) + (ticks + eighths / 8 + (0.5 if rest == "+" else float(rest or 0))) / 32
 

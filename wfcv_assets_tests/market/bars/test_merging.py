@@ -201,3 +201,9 @@ def test_a_last_line_cut_anywhere_is_left_out_or_unconfirmed(tmp_path, columns):
     assert_same_bars(reading, BARS, ["close"])
     (tmp_path / "a.csv").write_text(text)
     assert read(tmp_path).unconfirmed_from is None
+
+
+def test_advice_tells_apart_files_of_one_name(tmp_path):
+    saved(BARS, tmp_path / "main/NQ.csv")
+    saved(BARS[50:70] + 1, tmp_path / "again/NQ.csv")
+    assert read_as_advised(tmp_path).bars["close"].iloc[50] == BARS["close"].iloc[50] + 1

@@ -115,3 +115,12 @@ def test_vendors_that_stamp_the_close_must_be_told_so(tmp_path):
     assert_same_bars(read_as_advised(path, timezone="UTC"), frame)
     with pytest.raises(WfcvError, match="NinjaTrader"):
         read(path, timezone="UTC")
+
+
+@pytest.mark.parametrize("stamp", ["open", "close"])
+@pytest.mark.parametrize("clock", ["17h 15min", "23h 59min"])
+def test_daily_bars_stamped_in_the_evening_keep_their_date(tmp_path, stamp, clock):
+    frame = daily_bars(3)
+    path = saved(frame.shift(freq=pd.Timedelta(clock)), tmp_path / "a.csv")
+    table = read(path, timezone=NEW_YORK, stamp=stamp).bars
+    assert table["session"].tolist() == frame.index.date.tolist()

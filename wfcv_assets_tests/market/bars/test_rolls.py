@@ -186,7 +186,15 @@ def test_jumps_away_from_expiry_are_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["es_trade_2024{:02}.csv", "ES_2024-{:02}.csv", "ES_2024{:02}15.csv"]
+    "name",
+    [
+        "es_trade_2024{:02}.csv",
+        "ES_2024-{:02}.csv",
+        "ES_2024{:02}15.csv",
+        "ES24{:02}.csv",
+        "2024{:02}/ES.csv",
+        "ES_{:02}-24.csv",
+    ],
 )
 def test_months_in_the_names_of_overlapping_files_are_contracts(tmp_path, name):
     by_symbol = two_contracts().groupby("symbol")

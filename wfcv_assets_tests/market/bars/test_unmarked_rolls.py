@@ -158,3 +158,37 @@ def test_a_series_that_its_vendor_adjusts_by_difference_is_asked_about(tmp_path,
     with pytest.raises(WfcvError, match='adjustment = "difference" and returns = "points"'):
         read(path := saved(frame, tmp_path / name), stamp="open")
     assert len(read_as_advised(path, stamp="open").bars) == len(YEAR)
+
+
+def test_rolls_that_weekends_half_hide_still_stop_the_read(tmp_path):
+    frame = bars(104, start="2022-01-09")
+    sundays = frame.index[np.diff(frame.index, prepend=frame.index[:1]) > pd.Timedelta(days=1)]
+    gaps = pd.Series(np.random.default_rng(0).normal(0, 0.003, len(sundays)), sundays)
+    expiries = pd.date_range("2022-03", "2024-01", freq="WOM-3FRI", tz="UTC")[::3]
+    gaps.iloc[sundays.searchsorted(expiries)] = 0.012
+    with pytest.raises(WfcvError, match=r'(?s)roll gaps left in.*"2022-03-21", "2022-06-20"'):
+        read(saved(gapped(frame, gaps), tmp_path / "a.parquet"))
+
+
+@pytest.mark.parametrize("name", ["NQH24.csv", "a.csv"])
+def test_one_contracts_name_on_a_year_of_front_months_is_not_believed(tmp_path, name):
+    frame = daily_bars(52, "2023-01-08")
+    with pytest.raises(WfcvError, match="daily bars"):
+        read(saved(frame.assign(symbol="NQH24"), tmp_path / name))
+    thin_at_first = frame.assign(symbol="NQH24", volume=np.where(frame.index < "2023-11", 9, 900))
+    assert len(read(saved(thin_at_first, tmp_path / name)).bars) == len(frame)
+
+
+def test_a_listed_roll_is_removed_as_its_session_opens(tmp_path):
+    frame = gapped(YEAR[:"2023-04"], {"2023-03-12 22:00Z": 0.005})
+    whole = read(saved(frame, tmp_path / "a.parquet"), roll_dates=["2023-03-13"]).bars
+    live = read(saved(frame[:"2023-03-12"], tmp_path / "a.parquet"), roll_dates=["2023-03-13"]).bars
+    pd.testing.assert_frame_equal(live, whole[:"2023-03-12"], check_exact=True)
+    np.testing.assert_allclose(whole["close"], YEAR["close"][:"2023-04"])
+
+
+def test_own_bars_resampled_to_days_are_known_when_the_day_ends(tmp_path):
+    own = read(saved(YEAR[:500], tmp_path / "a.csv")).bars
+    days = own.resample("1D").agg(OHLCV | {"raw_close": "last", "known_at": "first"}).dropna()
+    table = read(saved(days, tmp_path / "b.parquet")).bars
+    assert (table["known_at"] == table.index.floor("1D") + pd.Timedelta(days=1)).all()

@@ -21,7 +21,7 @@ def read_lines(tmp_path, *lines, **settings):
 
 
 @pytest.mark.parametrize("returns", ["percent", "points"])
-@pytest.mark.parametrize("cells", ["0,0,0,0", ",,,", "14,15,13,", "14,15,13,0"])
+@pytest.mark.parametrize("cells", ["0,0,0,0", ",,,", "14,15,13,", "14,15,13,0", "0,0,0,"])
 def test_the_settlement_stands_in_for_a_missing_last_trade(tmp_path, cells, returns):
     rows = [
         "2024-01-16,14,15,13,14.5,14.6",
@@ -64,6 +64,8 @@ def test_volumes_with_suffixes(tmp_path):
         ("121'05", 121 + 5 / 32),
         ("450'2", 450.25),
         ("1250-6", 1250.75),
+        ("449-6s", 449.75),
+        ("110 16.5/32", 110.515625),
         ("450 1/4", 450.25),
     ],
 )
@@ -73,7 +75,8 @@ def test_prices_in_32nds_and_eighths(tmp_path, quote, price):
 
 
 @pytest.mark.parametrize(
-    "quotes", [("38'125", "38'130"), ("110'16", "110'5"), ("110'16", "110'40")]
+    "quotes",
+    [("38'125", "38'130"), ("450'02", "450'04"), ("110'16", "110'5"), ("110'16", "110'40")],
 )
 def test_what_may_not_be_a_fraction_is_named(tmp_path, quotes):
     with pytest.raises(WfcvError, match="is not a number"):
