@@ -19,7 +19,7 @@ from benchmarks.harness.workspace import Workspace, open_workspace
 from wfcv_assets import load_bars
 from wfcv_assets.evaluation.blocks import Estimate
 from wfcv_assets.evaluation.edge import measure_earnings
-from wfcv_assets.market.bars.files import find_files
+from wfcv_assets.ingest.files import find_files
 from wfcv_assets.steps.report import load_evidence
 from wfcv_assets.store.files import fingerprint, stat_fingerprint
 

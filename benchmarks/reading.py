@@ -20,8 +20,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from wfcv_assets.market.bars.files import find_files
-from wfcv_assets.market.bars.settings import BarSettings
+from wfcv_assets.ingest.files import find_files
+from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.market.synthetic import synthetic_bars
 from wfcv_assets.store.parsed import read_bars_cached
 

@@ -19,7 +19,7 @@ from benchmarks.harness.table import Row, cost, print_table, progress, target
 from benchmarks.harness.ui import Server, serving
 from benchmarks.harness.workspace import Workspace, open_workspace
 from wfcv_assets import load_bars
-from wfcv_assets.defs.instance import open_instance
+from wfcv_assets.cli.local.instance import open_instance
 from wfcv_assets.defs.names import folds_job
 from wfcv_assets.store.snapshot import Snapshot
 

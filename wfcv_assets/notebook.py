@@ -9,9 +9,9 @@ import pandas as pd
 
 from wfcv_assets.cv.training import feature_matrix
 from wfcv_assets.errors import WfcvError, listing, suggestion
-from wfcv_assets.market.bars.files import find_files
-from wfcv_assets.market.bars.read import read_bars
-from wfcv_assets.market.bars.settings import BarSettings
+from wfcv_assets.ingest.files import find_files
+from wfcv_assets.ingest.read import read_bars
+from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.project import Project, refuse_backslashes
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.views import connect_project, open_table

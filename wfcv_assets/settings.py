@@ -5,14 +5,14 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from wfcv_assets.cv.candidates import ModelSettings
 from wfcv_assets.cv.folds import FoldSettings
-from wfcv_assets.cv.parameters import check_columns, check_loss_scale, grid_parameters
-from wfcv_assets.cv.task import Task
 from wfcv_assets.errors import WfcvError, suggestion
-from wfcv_assets.market.bars.settings import BarSettings
-from wfcv_assets.market.features.sources import Builtin, FeatureFunction, Source, parse_source
-from wfcv_assets.market.returns import ReturnSettings
+from wfcv_assets.features.sources import Builtin, FeatureFunction, Source, parse_source
+from wfcv_assets.ingest.settings import BarSettings
+from wfcv_assets.models.lightgbm.parameters import check_columns, check_loss_scale, grid_parameters
+from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.targets.returns import ReturnSettings
+from wfcv_assets.targets.task import Task
 from wfcv_assets.validation import Settings
 
 __all__ = ["ComputeSettings", "DatasetSettings", "ExperimentSettings"]

@@ -13,8 +13,8 @@ import tomlkit
 from click.testing import CliRunner
 
 from wfcv_assets import load_table, synthetic_bars
+from wfcv_assets.cli.local.instance import open_instance
 from wfcv_assets.cli.main import wfcv
-from wfcv_assets.defs.instance import open_instance
 from wfcv_assets.project import Project
 from wfcv_assets.store.plan import Plan
 

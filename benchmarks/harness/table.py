@@ -11,7 +11,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
-from wfcv_assets.steps.workers import usable_memory
+from wfcv_assets.cv.workers import usable_memory
 
 Row = dict[str, str]
 

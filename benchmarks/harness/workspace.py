@@ -14,7 +14,7 @@ from benchmarks.harness.measure import CHECKOUT, Measurement, measure
 from benchmarks.harness.options import reading_keys
 from benchmarks.harness.project import Keys, ScratchProject
 from benchmarks.harness.table import progress
-from wfcv_assets.market.bars.files import find_files
+from wfcv_assets.ingest.files import find_files
 from wfcv_assets.store.files import fingerprint, stat_fingerprint
 
 _QUIET_CORES = 0.1

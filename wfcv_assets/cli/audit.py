@@ -15,7 +15,7 @@ def audit(experiment: str) -> int:
     A few folds are made again in a temporary project whose future has been replaced. The stored
     results are left as they are.
     """
-    from wfcv_assets.defs.audit import audit_experiment
+    from wfcv_assets.cli.local.audit import audit_experiment
     from wfcv_assets.project import Project
 
     with showing_progress() as progress:

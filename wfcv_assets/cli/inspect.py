@@ -49,9 +49,9 @@ def inspect(paths: tuple[str, ...], out: Path | None, **options: Any) -> None:
     Each option is the dataset setting of the same name in wfcv.toml.
     """
     from wfcv_assets.errors import WfcvError
-    from wfcv_assets.market.bars.files import find_files
-    from wfcv_assets.market.bars.read import read_bars
-    from wfcv_assets.market.bars.settings import BarSettings
+    from wfcv_assets.ingest.files import find_files
+    from wfcv_assets.ingest.read import read_bars
+    from wfcv_assets.ingest.settings import BarSettings
     from wfcv_assets.store.export import write_table
     from wfcv_assets.store.outputs import refuse_to_overwrite
 

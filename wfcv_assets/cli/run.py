@@ -39,7 +39,7 @@ def run(experiments: tuple[str, ...], as_json: bool) -> int:
 
 def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
     started = perf_counter()
-    from wfcv_assets.defs.runner import run_experiments
+    from wfcv_assets.cli.local.runner import run_experiments
     from wfcv_assets.project import Project
     from wfcv_assets.steps.run import Run
 

@@ -26,7 +26,7 @@ _SECONDS_TO_STOP = 15
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
 def ui(port: int) -> int:
     """Serve the Dagster UI on 127.0.0.1, with the sensor running."""
-    from wfcv_assets.defs.instance import open_instance
+    from wfcv_assets.cli.local.instance import open_instance
     from wfcv_assets.project import Project
 
     project = Project.load()

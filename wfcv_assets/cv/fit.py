@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wfcv_assets.cv.drift import feature_profile
-from wfcv_assets.cv.task import PERCENTILE_STEPS
 from wfcv_assets.cv.training import FitInput
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.models.drift import feature_profile
+from wfcv_assets.targets.task import PERCENTILE_STEPS
 
 if TYPE_CHECKING:
     import lightgbm

@@ -10,10 +10,10 @@ import pandas as pd
 
 from wfcv_assets.cv.folds import Fold, Window
 from wfcv_assets.cv.given_folds import as_folds
-from wfcv_assets.cv.given_returns import as_outcomes, kind_of_outcome
 from wfcv_assets.cv.purge import survives_purge
-from wfcv_assets.cv.task import Side, Task
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
+from wfcv_assets.targets.given_returns import as_outcomes, kind_of_outcome
+from wfcv_assets.targets.task import Side, Task
 
 __all__ = [
     "FoldLabels",

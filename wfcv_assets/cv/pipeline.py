@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from wfcv_assets.cv.candidates import ModelSettings
 from wfcv_assets.cv.fit import Fit, fit_booster
 from wfcv_assets.cv.folds import Fold, Window
 from wfcv_assets.cv.given_folds import as_folds
-from wfcv_assets.cv.given_returns import as_outcomes, kind_of_outcome
 from wfcv_assets.cv.labels import label_window, mostly_empty, rows_between, training_rows
 from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status, require_a_model, why_empty
-from wfcv_assets.cv.parameters import check_columns, grid_parameters, positional
 from wfcv_assets.cv.selection import select_candidate
 from wfcv_assets.cv.signals import score_fold
-from wfcv_assets.cv.task import Side, Target, Task
 from wfcv_assets.cv.training import feature_matrix, fit_inputs
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
+from wfcv_assets.models.lightgbm.parameters import check_columns, grid_parameters, positional
+from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.targets.given_returns import as_outcomes, kind_of_outcome
+from wfcv_assets.targets.task import Side, Target, Task
 
 __all__ = ["CvResult", "FoldResult", "run_cv_pipeline"]
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.cv.candidates import ModelSettings
 from wfcv_assets.cv.folds import Fold
 from wfcv_assets.cv.labels import rows_between, training_rows
-from wfcv_assets.cv.task import Task
+from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.targets.task import Task
 
 __all__ = ["Selection", "by_candidate", "select_candidate"]
 

@@ -7,11 +7,11 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.cv.candidates import ModelSettings
 from wfcv_assets.cv.fit import Fit, score_summary
 from wfcv_assets.cv.selection import Selection, by_candidate
-from wfcv_assets.cv.task import PERCENTILE_STEPS, Side, Target, Task
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.targets.task import PERCENTILE_STEPS, Side, Target, Task
 
 __all__ = ["ScoredFold", "calibrate_prediction_threshold", "score_fold"]
 

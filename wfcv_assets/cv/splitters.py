@@ -8,13 +8,13 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
 from wfcv_assets.cv.folds import FoldSettings, lay_folds
-from wfcv_assets.cv.given_returns import as_outcomes
 from wfcv_assets.cv.labels import mostly_empty, rows_between, training_rows
 from wfcv_assets.cv.nested import NestedScores, NestedTimeSeriesSplit, Split, nested_cross_validate
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.horizon import Horizon
 from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
+from wfcv_assets.targets.given_returns import as_outcomes
 
 __all__ = ["NestedScores", "NestedTimeSeriesSplit", "WalkForwardSplit", "nested_cross_validate"]
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.cv.candidates import ModelSettings
-from wfcv_assets.cv.parameters import check_loss_scale, grid_parameters
-from wfcv_assets.cv.task import Task
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.sessions import instants_of
+from wfcv_assets.models.lightgbm.parameters import check_loss_scale, grid_parameters
+from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.targets.task import Task
 
 __all__ = ["FeatureLookup", "FitInput", "feature_matrix", "fit_inputs"]
 

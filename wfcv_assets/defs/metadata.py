@@ -8,7 +8,7 @@ import dagster as dg
 import pandas as pd
 
 from wfcv_assets.cv.folds import Fold
-from wfcv_assets.store.blocks import BlockTable
+from wfcv_assets.store.chunks import BlockTable
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.folds import FoldAsset, FoldPlan
 from wfcv_assets.store.plan import Plan

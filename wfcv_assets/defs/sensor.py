@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
-from wfcv_assets.defs.instance import active_runs
+from wfcv_assets.cli.local.instance import active_runs
 from wfcv_assets.defs.next_runs import STAGES, NextRun, Stage, merge, next_run
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.project import CONFIG_NAME, Project

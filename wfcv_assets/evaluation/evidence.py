@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.cv.task import Task
 from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.market.sessions import Session, instants_of
+from wfcv_assets.targets.task import Task
 
 __all__ = ["Evidence"]
 

@@ -1,1 +1,1 @@
-"""Bars, sessions, features and returns: plain functions on frames."""
+"""What the other stages share about a market: sessions, horizons and prices."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.features.rolling import lagged, trailing_mean
+from wfcv_assets.market.rolling import lagged, trailing_mean
 
 __all__ = ["ReturnUnit", "as_bars", "indexed_by_time", "move", "trailing_volatility"]
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.store import schemas
-from wfcv_assets.store.blocks import BlockTable, BlockWriter, frame_digest, split_blocks
+from wfcv_assets.store.chunks import BlockTable, BlockWriter, frame_digest, split_blocks
 from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.files import fingerprint
 from wfcv_assets.store.snapshot import staging

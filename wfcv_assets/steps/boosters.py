@@ -13,9 +13,9 @@ from wfcv_assets.cv.folds import Window
 from wfcv_assets.cv.labels import rows_between, training_rows
 from wfcv_assets.cv.selection import select_candidate
 from wfcv_assets.cv.training import FitInput, fit_inputs
+from wfcv_assets.cv.workers import attempt, fit_all, in_threads
 from wfcv_assets.steps.run import Run
 from wfcv_assets.steps.tables import FeatureReader, past_outcomes
-from wfcv_assets.steps.workers import attempt, fit_all, in_threads
 from wfcv_assets.store.fits import fit_key
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.plan import Plan

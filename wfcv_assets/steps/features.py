@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError, listing
-from wfcv_assets.market.features.builtin import compute_builtin, warm_up_rows
-from wfcv_assets.market.features.seals import any_broken
-from wfcv_assets.market.features.sources import Builtin, FeatureFile, FeatureFunction, Source
-from wfcv_assets.market.features.user import UserFeatures, load_features
+from wfcv_assets.features.builtin import compute_builtin, warm_up_rows
+from wfcv_assets.features.seals import any_broken
+from wfcv_assets.features.sources import Builtin, FeatureFile, FeatureFunction, Source
+from wfcv_assets.features.user import UserFeatures, load_features
 from wfcv_assets.steps.bars import require_bars
 from wfcv_assets.store import schemas
-from wfcv_assets.store.blocks import BlockTable, BlockWriter, frame_digest
+from wfcv_assets.store.chunks import BlockTable, BlockWriter, frame_digest
 from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.files import fingerprint
 from wfcv_assets.store.neighbourhoods import Neighbourhoods

@@ -6,9 +6,9 @@ from typing import Any
 
 from wfcv_assets.cv.folds import Window
 from wfcv_assets.cv.labels import label_window, mostly_empty
+from wfcv_assets.cv.workers import attempt
 from wfcv_assets.steps.run import Run
 from wfcv_assets.steps.tables import past_outcomes
-from wfcv_assets.steps.workers import attempt
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.plan import Plan
 

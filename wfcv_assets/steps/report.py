@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.cv.task import Task
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.assess import assess
 from wfcv_assets.evaluation.evidence import Evidence
@@ -18,6 +17,7 @@ from wfcv_assets.store.held import Held
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
 from wfcv_assets.store.trials import trials_log
+from wfcv_assets.targets.task import Task
 
 __all__ = ["load_evidence", "store_report"]
 

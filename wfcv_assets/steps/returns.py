@@ -7,14 +7,14 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.horizon import Horizon
-from wfcv_assets.market.returns import ReturnSettings, compute_returns
 from wfcv_assets.steps.bars import require_bars
 from wfcv_assets.store import schemas
-from wfcv_assets.store.blocks import BlockTable, BlockWriter
+from wfcv_assets.store.chunks import BlockTable, BlockWriter
 from wfcv_assets.store.files import fingerprint
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
+from wfcv_assets.targets.returns import ReturnSettings, compute_returns
 
 __all__ = ["store_returns"]
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.cv.drift import feature_drift
 from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status, why_empty
 from wfcv_assets.cv.selection import Selection
 from wfcv_assets.cv.signals import score_fold
+from wfcv_assets.cv.workers import in_threads
+from wfcv_assets.models.drift import feature_drift
 from wfcv_assets.steps.boosters import predict_once
 from wfcv_assets.steps.run import Run
 from wfcv_assets.steps.tables import FeatureReader, validation_rows
-from wfcv_assets.steps.workers import in_threads
 from wfcv_assets.store import schemas
 from wfcv_assets.store.files import write_parquet
 from wfcv_assets.store.folds import FoldPlan

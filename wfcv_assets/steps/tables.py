@@ -6,8 +6,8 @@ from threading import Lock
 import numpy as np
 import pandas as pd
 
+from wfcv_assets.cv.workers import usable_memory
 from wfcv_assets.market.sessions import instants_of
-from wfcv_assets.steps.workers import usable_memory
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.plan import Plan
 

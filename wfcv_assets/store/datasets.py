@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.bars.files import find_files
-from wfcv_assets.market.bars.settings import BarSettings
-from wfcv_assets.market.features.seals import Seals, any_broken
-from wfcv_assets.market.features.sources import Builtin
+from wfcv_assets.features.seals import Seals, any_broken
+from wfcv_assets.features.sources import Builtin
+from wfcv_assets.ingest.files import find_files
+from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.project import Project
-from wfcv_assets.store.blocks import BlockTable
+from wfcv_assets.store.chunks import BlockTable
 from wfcv_assets.store.files import fingerprint, stat_fingerprint
 from wfcv_assets.store.fits import results_version
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import pandas as pd
 
-from wfcv_assets.store.blocks import BlockTable
+from wfcv_assets.store.chunks import BlockTable
 
 __all__ = ["Neighbourhoods"]
 

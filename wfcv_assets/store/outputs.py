@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.bars.files import find_files, is_stray
+from wfcv_assets.ingest.files import find_files, is_stray
 from wfcv_assets.project import CONFIG_NAME, Project, find_root
 from wfcv_assets.store.datasets import DatasetPlan
 

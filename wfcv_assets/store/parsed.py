@@ -10,10 +10,10 @@ from pathlib import Path
 import pyarrow as pa
 import xxhash
 
-from wfcv_assets.market.bars.contracts import Contract
-from wfcv_assets.market.bars.parse import PARSE_SETTINGS, ParsedFile, parse_file
-from wfcv_assets.market.bars.read import Reading, read_bars
-from wfcv_assets.market.bars.settings import BarSettings
+from wfcv_assets.ingest.contracts import Contract
+from wfcv_assets.ingest.parse import PARSE_SETTINGS, ParsedFile, parse_file
+from wfcv_assets.ingest.read import Reading, read_bars
+from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.store.files import fingerprint, read_json, stat_fingerprint, write_json
 
 __all__ = ["read_bars_cached"]

@@ -6,12 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from wfcv_assets.cv.candidates import ModelSettings
 from wfcv_assets.cv.folds import Fold, FoldSettings, lay_folds
 from wfcv_assets.errors import WfcvError, listing
-from wfcv_assets.market.returns import ReturnSettings
+from wfcv_assets.models.lightgbm.settings import ModelSettings
 from wfcv_assets.project import Project
-from wfcv_assets.store.blocks import BlockTable
+from wfcv_assets.store.chunks import BlockTable
 from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.files import fingerprint, read_parquet
 from wfcv_assets.store.fits import FitCache
@@ -20,6 +19,7 @@ from wfcv_assets.store.held import Held
 from wfcv_assets.store.issued import IssuedLog
 from wfcv_assets.store.snapshot import Snapshot
 from wfcv_assets.store.trials import trials_log
+from wfcv_assets.targets.returns import ReturnSettings
 
 __all__ = ["Plan"]
 

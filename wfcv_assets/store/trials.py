@@ -9,7 +9,7 @@ import pandas as pd
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
 from wfcv_assets.settings import DatasetSettings, ExperimentSettings
-from wfcv_assets.store.blocks import BlockTable
+from wfcv_assets.store.chunks import BlockTable
 from wfcv_assets.store.files import fingerprint, read_json, update_json
 from wfcv_assets.store.logs import Log, now
 

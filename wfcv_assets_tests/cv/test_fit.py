@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from wfcv_assets import WfcvError, calibrate_prediction_threshold
-from wfcv_assets.cv.candidates import ModelSettings
-from wfcv_assets.cv.drift import feature_drift, feature_profile
 from wfcv_assets.cv.fit import fit_booster, score_summary
-from wfcv_assets.cv.task import Task
 from wfcv_assets.cv.training import fit_inputs
+from wfcv_assets.models.drift import feature_drift, feature_profile
+from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.targets.task import Task
 
 
 def given(count=3_000, target="tail", first=0, **model):

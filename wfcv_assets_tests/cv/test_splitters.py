@@ -12,8 +12,8 @@ from wfcv_assets.cv.folds import generate_folds
 from wfcv_assets.cv.labels import compute_fold_labels
 from wfcv_assets.cv.splitters import NestedTimeSeriesSplit, WalkForwardSplit, nested_cross_validate
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.market.returns import forward_returns
 from wfcv_assets.market.synthetic import synthetic_bars
+from wfcv_assets.targets.returns import forward_returns
 
 NOONS = pd.bdate_range("2024-01-08 12:00", periods=15, normalize=False, tz="America/Chicago")
 THREE_WEEKS = pd.DataFrame({"x": range(15)}, index=NOONS)

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets import builtin_features, generate_folds, run_cv_pipeline
-from wfcv_assets.cv.task import Task
 from wfcv_assets.evaluation.evidence import Evidence
-from wfcv_assets.market.returns import forward_returns
 from wfcv_assets.market.sessions import CME_GLOBEX
 from wfcv_assets.market.synthetic import synthetic_bars
+from wfcv_assets.targets.returns import forward_returns
+from wfcv_assets.targets.task import Task
 
 WEEK = pd.Timedelta(weeks=1)
 

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from wfcv_assets.cli.local.runner import Runner
 from wfcv_assets.cv import labels, signals
 from wfcv_assets.defs.names import folds_job
 from wfcv_assets.defs.next_runs import NextRun, fold_range
-from wfcv_assets.defs.runner import Runner
 from wfcv_assets.project import Project
 from wfcv_assets.steps import labels as labels_step
 from wfcv_assets.steps.audit import checklist

@@ -10,8 +10,9 @@ import psutil
 import pytest
 
 from wfcv_assets import WfcvError
-from wfcv_assets.defs.instance import active_runs
-from wfcv_assets.steps import signals, workers
+from wfcv_assets.cli.local.instance import active_runs
+from wfcv_assets.cv import workers
+from wfcv_assets.steps import signals
 from wfcv_assets.store.files import write_parquet
 from wfcv_assets_tests.sandbox import until, wait_for
 

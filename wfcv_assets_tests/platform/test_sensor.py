@@ -3,11 +3,11 @@
 import dagster as dg
 import pytest
 
+from wfcv_assets.cli.local.runner import Runner
 from wfcv_assets.defs import sensor
 from wfcv_assets.defs.definitions import build_definitions
 from wfcv_assets.defs.next_runs import NextRun
 from wfcv_assets.defs.resources import PROCESS_TAG, this_process
-from wfcv_assets.defs.runner import Runner
 from wfcv_assets.project import Project
 from wfcv_assets.steps.run import Run
 from wfcv_assets_tests.sandbox import until

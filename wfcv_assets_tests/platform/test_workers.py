@@ -5,8 +5,8 @@ import socket
 import pytest
 from distributed import LocalCluster
 
+from wfcv_assets.cv import workers
 from wfcv_assets.settings import ComputeSettings
-from wfcv_assets.steps import workers
 
 
 def die_in_fits(marker):
@@ -55,7 +55,7 @@ def test_a_cluster_that_gives_up_is_an_error(new_project, cluster, tmp_path):
 
 
 def test_an_unreachable_scheduler_is_named(new_project, monkeypatch):
-    monkeypatch.setattr("wfcv_assets.steps.cluster._SECONDS_TO_CONNECT", 0.5)
+    monkeypatch.setattr("wfcv_assets.cv.cluster._SECONDS_TO_CONNECT", 0.5)
     project = new_project()
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))

@@ -4,12 +4,12 @@ import shutil
 import pandas as pd
 import pytest
 
-from wfcv_assets.market.bars.files import find_files
-from wfcv_assets.market.bars.parse import parse_file
-from wfcv_assets.market.bars.read import read_bars
-from wfcv_assets.market.bars.settings import BarSettings
+from wfcv_assets.ingest.files import find_files
+from wfcv_assets.ingest.parse import parse_file
+from wfcv_assets.ingest.read import read_bars
+from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.store import parsed
-from wfcv_assets_tests.market.bars.examples import bars, saved
+from wfcv_assets_tests.ingest.examples import bars, saved
 
 BARS = bars()
 

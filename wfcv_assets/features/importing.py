@@ -1,0 +1,107 @@
+"""Import a user's Python file as it is on disk now, and leave no trace of it."""
+
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
+from importlib import invalidate_caches
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from wfcv_assets.features.reads import Reads
+
+__all__ = ["UserImporter", "user_imports"]
+
+_STANDARD_LIBRARY = (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"))
+_NEVER_RELOADED = ("__main__", "__mp_main__", __name__.partition(".")[0])
+
+
+class _SourceOnlyLoader(SourceFileLoader):
+    """Bytecode is trusted by size and whole seconds, so it can hide a quick edit."""
+
+    def __init__(self, name: str, path: str, reads: Reads) -> None:
+        super().__init__(name, path)
+        self._reads = reads
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self._reads.source(Path(self.path)), self.path)
+
+
+class UserImporter:
+    """Loads every module that is not an installed library from source, through `reads`."""
+
+    def __init__(self, folders: list[Path], reads: Reads) -> None:
+        self.folders, self.reads = folders, reads
+
+    def load(self, path: Path) -> ModuleType:
+        name = path.stem if path.stem.isidentifier() else "features"
+        while name in sys.modules:
+            name += "_"
+        loader = _SourceOnlyLoader(name, str(path), self.reads)
+        # As a package over its folder, the file can also say `from . import helpers`.
+        spec = spec_from_file_location(
+            name, path, loader=loader, submodule_search_locations=[str(path.parent)]
+        )
+        assert spec is not None
+        sys.modules[name] = module = module_from_spec(spec)
+        loader.exec_module(module)
+        return module
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        if spec and not _is_users(name, spec):
+            return None
+        # A file that appears in one of these places would be imported in its stead.
+        stem = name.rpartition(".")[2]
+        for folder in self.folders if path is None else map(Path, path):
+            self.reads.look_for(folder / f"{stem}.py")
+            self.reads.look_for(folder / stem / "__init__.py")
+        if spec is None or not spec.origin:
+            return None
+        spec.loader = _SourceOnlyLoader(name, spec.origin, self.reads)
+        return spec
+
+
+@contextmanager
+def user_imports(folder: Path, root: Path, reads: Reads) -> Iterator[UserImporter]:
+    """Work in `root`, with both folders importable and none of the user's modules cached."""
+    importer, search_path = UserImporter([folder, root], reads), sys.path.copy()
+    set_aside = _forget_users_modules()
+    sys.path[:0] = [str(folder), str(root)]
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), importer)
+    invalidate_caches()
+    try:
+        with chdir(root):
+            yield importer
+    finally:
+        sys.meta_path.remove(importer)
+        _forget_users_modules()
+        sys.modules.update(set_aside)
+        sys.path[:] = search_path
+
+
+def _forget_users_modules() -> dict[str, ModuleType]:
+    names = [
+        name
+        for name, module in sys.modules.copy().items()
+        # Some libraries put lazy stand-ins here, which any attribute access would wake.
+        if type(module) is ModuleType and _is_users(name, module.__spec__)
+    ]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+def _is_users(name: str, spec: ModuleSpec | None) -> bool:
+    if spec is None or name.partition(".")[0] in _NEVER_RELOADED:
+        return False
+    if spec.origin is None:  # a folder with no __init__.py
+        places = list(spec.submodule_search_locations or ())
+    else:
+        places = [spec.origin] if spec.origin.endswith(".py") else []
+    return bool(places) and not any(
+        place.startswith(_STANDARD_LIBRARY) or "site-packages" in place or "dist-packages" in place
+        for place in places
+    )

@@ -1,0 +1,1 @@
+"""Vendor files to one series of bars: tables, stamps, contracts and rolls."""

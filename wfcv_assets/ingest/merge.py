@@ -1,0 +1,148 @@
+"""Many files as one set of rows, with one bar for each time and contract."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatch
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.ingest.contracts import Contract
+from wfcv_assets.ingest.parse import ParsedFile
+from wfcv_assets.ingest.rows import PRICES, Rows, differ, keep_rows, show_time
+
+__all__ = ["Overlaps", "drop_forming", "find_overlaps", "stack"]
+
+_CORRECTION = re.compile(r"(?<![a-z])(correct|fix(es)?(?![a-z])|patch|revis|amend)", re.IGNORECASE)
+
+
+class Overlaps(NamedTuple):
+    superseded: np.ndarray  # positions of the rows to drop
+    duplicates: int
+    revised: int
+    revisions: list[str]  # whose bars stood
+
+
+def drop_forming(file: ParsedFile) -> int:
+    """Remove the bars that had not closed when the file was written, and count them."""
+    ts, written = file.rows["ts"], np.datetime64(file.seen, "us")
+    # Copies and archives reset a modification time. It is believed only if it fits the last bar.
+    if ts.max(where=ts <= written, initial=ts.min()) <= np.datetime64(file.modified, "us"):
+        written = min(written, np.datetime64(file.modified, "us"))
+    closed = file.rows["known_at"] <= written
+    keep_rows(file.rows, closed)
+    file.unterminated &= bool(closed.all())
+    return int((~closed).sum())
+
+
+def stack(files: list[ParsedFile], prefer: Sequence[str]) -> tuple[Rows, list[Contract]]:
+    """Move the files' rows into one set, sorted by time, contract and authority.
+
+    `files` is sorted too, so that the one whose bars stand comes later. `file` and
+    `contract` become positions in it and in the returned list, which is in order of expiry.
+    """
+    files.sort(key=lambda file: _authority(file, prefer))
+    contracts = _in_order(files)
+    numbers = {contract.identity: number for number, contract in enumerate(contracts)}
+    for position, file in enumerate(files):
+        renumbered = [numbers.get(contract.identity, -1) for contract in file.contracts]
+        file.rows["contract"] = np.array(renumbered, np.int32)[file.rows["contract"]]
+        file.rows["file"] = np.full(len(file.rows["ts"]), position, np.int32)
+    names = ["ts", "known_at", *PRICES, "volume", "contract", "file"]
+    names += ["raw_close"] * all(file.is_own_table for file in files)
+    rows = {}
+    for name in names:
+        pieces = [file.rows.pop(name) for file in files]
+        rows[name] = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+    for file in files:
+        file.rows.clear()
+    key = rows["ts"].view(np.int64)
+    if len(contracts) > 1:
+        key = key // 1000 * len(contracts) + rows["contract"]
+    if (key[1:] < key[:-1]).any():
+        keep_rows(rows, np.argsort(key, kind="stable"))
+    return rows, contracts
+
+
+def find_overlaps(rows: Rows, files: Sequence[ParsedFile], prefer: Sequence[str]) -> Overlaps:
+    """Of the rows for one bar, the last stands: it is from the file with the most authority."""
+    ts, contract = rows["ts"], rows["contract"]
+    older = np.flatnonzero((ts[1:] == ts[:-1]) & (contract[1:] == contract[:-1]))
+    differs = {
+        name: differ(rows[name][older], rows[name][older + 1]) for name in (*PRICES, "volume")
+    }
+    revised = np.any(list(differs.values()), axis=0)
+    loser, winner = rows["file"][older].astype(np.int64), rows["file"][older + 1]
+    if (clash := revised & (loser == winner)).any():
+        row = older[clash.argmax()]
+        raise WfcvError(
+            f"{files[rows['file'][row]].source} has two different bars for "
+            f"{show_time(rows['ts'][row])} ({clash.sum():,} such in all). Remove the wrong one. "
+            "If they are different contracts, name their column with columns = { contract = "
+            '"NAME" }. Tick bars and volume bars, which share stamps, are not supported.'
+        )
+    pairs, pair, shared = np.unique(
+        loser * len(files) + winner, return_inverse=True, return_counts=True
+    )
+    disputed = np.bincount(pair, differs["close"], len(pairs)).astype(int)
+    changed, revisions = np.bincount(pair, revised, len(pairs)).astype(int), []
+    for at in np.flatnonzero(changed):
+        positions = list(divmod(pairs[at], len(files)))
+        first, second = (files[position].source for position in positions)
+        decided = _rank(first, prefer) != _rank(second, prefer)
+        if disputed[at] >= 5 and disputed[at] > shared[at] / 2 and not decided:
+            sizes = np.bincount(rows["file"])[positions]
+            shorter, longer = (first, second) if sizes[0] < sizes[1] else (second, first)
+            or_prefer = f" If the shorter corrects the other, set {_preferring(shorter, longer)}."
+            raise WfcvError(
+                f"{first} and {second} disagree on {disputed[at]:,} of the {shared[at]:,} bars "
+                "that they share, so they are not one series: the product, contract, clock or "
+                "adjustment differs. Keep one of them, or tell them apart with a `symbol` column "
+                "or a contract in each name (NQH24.csv)."
+                + or_prefer
+                * bool(sizes.min() == shared[at] <= sizes.max() / 2)
+            )
+        revisions.append(
+            f"{second} revises {changed[at]:,} of the bars in {first}. To keep those instead, set "
+            f"{_preferring(first, second)}."
+        )
+    return Overlaps(older, int((~revised).sum()), int(revised.sum()), revisions)
+
+
+def _preferring(source: str, other: str) -> str:
+    return f"prefer = {json.dumps(os.path.relpath(source, os.path.commonpath([source, other])))}"
+
+
+def _rank(source: str, prefer: Sequence[str]) -> tuple[int, bool]:
+    """How high `prefer` puts a file, and whether it is named like a correction."""
+    matches = [source.endswith(f"/{name}") or fnmatch(source, f"*/{name}") for name in prefer]
+    stated = len(prefer) - matches.index(True) if any(matches) else 0
+    return stated, _CORRECTION.search("/".join(PurePath(source).parts[-2:])) is not None
+
+
+def _authority(file: ParsedFile, prefer: Sequence[str]) -> tuple[object, ...]:
+    """After its rank: the file that ends later, then that which starts later, then by name."""
+    return _rank(file.source, prefer), file.rows["ts"].max(), file.rows["ts"].min(), file.source
+
+
+def _in_order(files: Sequence[ParsedFile]) -> list[Contract]:
+    """Each contract once, as first spelt: by expiry or, if any is unknown, by first appearance."""
+    sightings = []
+    for file in files:
+        for code, contract in enumerate(file.contracts):
+            ts = file.rows["ts"]
+            if len(file.contracts) > 1:
+                ts = ts[file.rows["contract"] == code]
+            if len(ts):
+                sightings.append((ts.min(), contract))
+    first: dict[object, Contract] = {}
+    for _, contract in sorted(sightings, key=lambda sighting: sighting[0]):
+        first.setdefault(contract.identity, contract)
+    contracts = list(first.values())
+    if all(contract.expiry is not None for contract in contracts):
+        contracts.sort(key=lambda contract: contract.expiry or 0)
+    return contracts

@@ -1,0 +1,50 @@
+"""What a user should look at in a finished series. Nothing here changes a bar."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wfcv_assets.ingest.rows import Rows, run_starts, usual
+from wfcv_assets.market.sessions import Session
+
+__all__ = ["Hole", "find_holes", "find_spikes"]
+
+_TIMES_THE_USUAL_MOVE = 20
+_IMPLAUSIBLE_SHARE = 0.25
+
+
+class Hole(NamedTuple):
+    """The bars on either side of whole sessions that have none."""
+
+    after: np.datetime64
+    before: np.datetime64
+    sessions: int
+
+
+def find_holes(rows: Rows, session: Session) -> list[Hole]:
+    starts = run_starts(rows["session"])
+    days = rows["session"][starts]
+    weekmask = [day in session.day_numbers for day in range(7)]
+    missing = np.busday_count(days[:-1], days[1:], weekmask=weekmask) - 1
+    return [
+        Hole(rows["ts"][row - 1], rows["ts"][row], int(count))
+        for row, count in zip(starts[1:][missing > 0], missing[missing > 0], strict=True)
+    ]
+
+
+def find_spikes(rows: Rows) -> np.ndarray:
+    """The times of closes that leap and come straight back, and of prices far off the last."""
+    close = rows["close"]
+    starts = run_starts(rows["session"])
+    counts = np.diff(starts, append=len(close))
+    move = np.abs(np.diff(close, prepend=close[0]))
+    mean_move = np.add.reduceat(move, starts) / counts
+    typical = np.nan_to_num(usual(mean_move), nan=np.median(move[: counts[0] + 100]))
+    limit = np.repeat(np.where(typical > 0, _TIMES_THE_USUAL_MOVE * typical, np.inf), counts)
+    reach = np.maximum(move, rows["high"] - rows["low"])
+    wide = np.flatnonzero(reach > limit)
+    before, after = close[np.maximum(wide - 1, 0)], close[np.minimum(wide + 1, len(close) - 1)]
+    returns = (move[wide] > limit[wide]) & (np.abs(after - before) < move[wide] / 4)
+    implausible = reach[wide] > _IMPLAUSIBLE_SHARE * np.abs(before)
+    way_back = np.isin(wide - 1, wide[returns])
+    return rows["ts"][wide[(returns | implausible) & ~way_back]]

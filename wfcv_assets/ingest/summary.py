@@ -1,0 +1,132 @@
+"""What was understood of a source, in words."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import date
+
+import numpy as np
+
+from wfcv_assets.errors import listing
+from wfcv_assets.ingest.quality import Hole
+from wfcv_assets.ingest.rolls import Roll
+from wfcv_assets.ingest.rows import show_time
+from wfcv_assets.validation import describe_duration
+
+__all__ = ["BAD_PRINTS", "NO_PRICES", "OFF_GRID", "OUTSIDE_HOURS", "STRAY_TIMES", "Summary"]
+
+# Why bars are set aside, where that deserves a warning.
+OUTSIDE_HOURS = "outside the session's hours"
+NO_PRICES = "with no prices"
+OFF_GRID = "off the bars' grid"
+STRAY_TIMES = "far from all other bars"
+BAD_PRINTS = "with bad prints"
+
+_FOOTER = re.compile(r"downloaded from|total|^```", re.IGNORECASE)
+_LONG_HOLE = 3  # sessions; holidays take up to two
+
+
+@dataclass
+class Summary:
+    """Filled in by the steps of a read."""
+
+    bar_size: np.timedelta64
+    files: int
+    columns: list[str]
+    clock: str
+    strays: list[str]
+    skipped_lines: list[str]
+    set_aside: Counter[str]
+    bars: int = 0
+    span: tuple[np.datetime64, ...] = ()
+    contracts: list[str] = field(default_factory=list)
+    rolls: list[Roll] = field(default_factory=list)
+    unlisted_rolls: list[date] = field(default_factory=list)
+    lost_sessions: list[date] = field(default_factory=list)
+    duplicates: int = 0
+    revised: int = 0
+    revisions: list[str] = field(default_factory=list)
+    forming: int = 0
+    holes: list[Hole] = field(default_factory=list)
+    spikes: list[np.datetime64] = field(default_factory=list)
+
+    def facts(self) -> dict[str, str]:
+        """Labels and their texts, in the order in which to show them."""
+        set_aside = [f"{count:,} {reason}" for reason, count in self.set_aside.items() if count]
+        longest_first = sorted(self.holes, key=lambda hole: -hole.sessions)
+        return {
+            "Files": f"{self.files:,}",
+            "Columns": "; ".join(self.columns[:3]),
+            "Clock": self.clock,
+            "Bar size": describe_duration(self.bar_size),
+            "Bars": f"{self.bars:,}",
+            "Range": " to ".join(map(show_time, self.span)),
+            "Contracts": _counted(self.contracts, most=12) if self.contracts else "not named",
+            "Rolls": _counted([_show_roll(roll) for roll in self.rolls], most=len(self.rolls)),
+            "Duplicates": f"{self.duplicates:,}",
+            "Revised bars": f"{self.revised:,}",
+            "Bars set aside": ", ".join(set_aside) or "0",
+            "Forming bars": f"{self.forming:,}",
+            "Stray files": f"{len(self.strays):,}",
+            "Skipped lines": _counted([repr(line) for line in self.skipped_lines], most=2),
+            "Holes": _counted([_show_hole(hole) for hole in longest_first], most=3),
+            "Price spikes": _counted([show_time(ts) for ts in self.spikes], most=3),
+        }
+
+    def warnings(self) -> list[str]:
+        """What may be wrong, though the bars could be read."""
+        long_holes = [_show_hole(hole) for hole in self.holes if hole.sessions >= _LONG_HOLE]
+        outside = self.set_aside[OUTSIDE_HOURS]
+        odd = [
+            f"{self.set_aside[why]:,} {why}"
+            for why in (NO_PRICES, OFF_GRID, STRAY_TIMES, BAD_PRINTS)
+            if self.set_aside[why]
+        ]
+        unread = [repr(line) for line in self.skipped_lines if not _FOOTER.search(line)]
+        found = [
+            (long_holes, f"The data has long holes: {listing(long_holes, 3)}."),
+            (
+                self.spikes,
+                f"Prices leap at {listing(map(show_time, self.spikes), 5)}. Check that those "
+                "moves are real.",
+            ),
+            (
+                outside > 0.02 * self.bars,
+                f"{outside:,} bars lie {OUTSIDE_HOURS} and were set aside. "
+                "Check `timezone` and `session`.",
+            ),
+            (unread, f"Lines that hold no bar were skipped: {listing(unread, 3)}."),
+            (odd, f"Rows were set aside: {listing(odd)}."),
+            (
+                self.forming > max(len(self.contracts), 1) * self.files,
+                f"{self.forming:,} bars had not closed when their file was read, and were set "
+                "aside. Check `timezone`.",
+            ),
+            (
+                self.unlisted_rolls,
+                f"Jumps on {listing(reversed(self.unlisted_rolls))} look like rolls, but are not "
+                "in `roll_dates`, so they can become labels.",
+            ),
+            (
+                self.lost_sessions,
+                f"Only back contracts have bars on {listing(self.lost_sessions)}, so those "
+                "sessions are left out. A file of the front contract may be missing or short.",
+            ),
+        ]
+        skipped = [f"Skipped: {reason}" for reason in self.strays[:5]]
+        return [text for present, text in found if present] + self.revisions[:5] + skipped
+
+
+def _counted(texts: list[str], most: int) -> str:
+    return f"{len(texts):,}: {listing(texts, most)}" if texts else "0"
+
+
+def _show_hole(hole: Hole) -> str:
+    sessions = "1 session" if hole.sessions == 1 else f"{hole.sessions} sessions"
+    return f"{sessions} between {show_time(hole.after)} and {show_time(hole.before)}"
+
+
+def _show_roll(roll: Roll) -> str:
+    old, new = roll.contracts
+    names = f" {old} to {new}" if new else ""
+    return f"{show_time(roll.ts)}{names} ({roll.new_price - roll.old_price:+g})"

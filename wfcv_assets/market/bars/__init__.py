@@ -1,1 +1,0 @@
-"""From vendor files to one continuous series of bars."""

@@ -1,0 +1,1 @@
+"""Learners: what every model must do, and each kind that does it."""

@@ -1,0 +1,1 @@
+"""LightGBM as a learner. Nothing outside this package trains it or reads its settings."""

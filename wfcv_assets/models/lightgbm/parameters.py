@@ -1,0 +1,166 @@
+"""The LightGBM settings of a fit, under their main names."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.models.lightgbm.allowed import OBJECTIVES, as_text, checked_settings
+from wfcv_assets.models.lightgbm.settings import ModelSettings
+
+__all__ = ["DEFAULTS", "check_columns", "check_loss_scale", "grid_parameters", "positional"]
+
+Parameters = dict[str, Any]
+
+DEFAULTS = {
+    "learning_rate": 0.01,
+    "max_depth": 5,
+    "num_leaves": 31,
+    "min_sum_hessian_in_leaf": 15,
+    "lambda_l2": 2,
+    "feature_fraction": 0.7,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "seed": 1,
+    "deterministic": True,
+    "force_row_wise": True,
+}
+# One thread per fit makes a result the same on any number of workers.
+_FIXED = {"num_threads": 1, "verbosity": -1, "metric": "None"}
+_ONE_PER_COLUMN = (
+    *("monotone_constraints", "feature_contri", "max_bin_by_feature"),
+    *("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"),
+)
+_POSITIONS = ("interaction_constraints", "categorical_feature")
+# Where each robust loss stops being squared error, and LightGBM's default for that.
+_LOSS_SCALES = {"huber": ("alpha", 0.9), "fair": ("fair_c", 1)}
+
+
+def grid_parameters(
+    model: ModelSettings, objective: str, automatic: Parameters | None = None
+) -> list[Parameters]:
+    """For each grid point, its settings laid over `lightgbm`, `automatic` and the defaults."""
+    common = checked_settings(model.lightgbm, "lightgbm")
+    stated = [common | checked_settings(point, "grid") for point in model.grid_points]
+    grid = [_resolve(objective, (automatic or {}) | point) for point in stated]
+    needs = [_unmet_needs(parameters) for parameters in grid]
+    for name in stated[0]:
+        if all(name in unmet for unmet in needs):
+            raise WfcvError(f"lightgbm: {name} has no effect without {needs[0][name]}.")
+    return grid
+
+
+def positional(parameters: Parameters) -> list[str]:
+    """Those of the settings that refer to features by their position."""
+    return [name for name in (*_ONE_PER_COLUMN, *_POSITIONS) if _text(parameters, name)]
+
+
+def check_columns(grid: list[Parameters], count: int) -> None:
+    """Refuse a setting that was written for another number of features."""
+    for parameters in grid:
+        for name in positional(parameters):
+            items = re.findall(r"[^][,]+", _text(parameters, name))
+            if max(map(int, items)) >= count if name in _POSITIONS else len(items) != count:
+                wanted = "positions that count from 0" if name in _POSITIONS else "a value for each"
+                raise WfcvError(f"lightgbm: there are {count} features, and {name} needs {wanted}.")
+
+
+def check_loss_scale(parameters: Parameters, targets: np.ndarray | None = None) -> None:
+    """Refuse a robust loss that would be squared error in effect.
+
+    With no `targets` to measure, they are taken for raw returns, which the defaults dwarf.
+    """
+    if parameters["objective"] not in _LOSS_SCALES:
+        return
+    name, default = _LOSS_SCALES[parameters["objective"]]
+    if targets is None:
+        idle, usual = not _text(parameters, name), "such as 0.002 for 0.2%"
+    else:
+        scale, spread = _number(parameters, name, default), float(targets.std())
+        idle = len(targets) >= 100 and 0 < max(20 * spread, float(np.ptp(targets))) < scale
+        usual = f"about {spread:.1g}"
+    if idle:
+        raise WfcvError(
+            f"lightgbm: objective {parameters['objective']!r} is plain squared error while {name} "
+            f"(by default {default}) is far above every return. Set {name} to the size of a usual "
+            f'return, {usual}, or use outcome = "scaled".'
+        )
+
+
+def _resolve(objective: str, stated: Parameters) -> Parameters:
+    parameters = {"objective": objective, **DEFAULTS, **stated, **_FIXED}
+    parameters["objective"] = OBJECTIVES[_text(parameters, "objective") or objective]
+    if (parameters["objective"] == "binary") != (objective == "binary"):
+        raise WfcvError(
+            f"lightgbm: objective {stated['objective']!r} does not suit `target`. "
+            '"tail" takes "binary", and "return" takes the others.'
+        )
+    if _text(parameters, "boosting") == "gbrt":
+        parameters["boosting"] = "gbdt"
+    if method := _text(parameters, "monotone_constraints_method"):
+        parameters["monotone_constraints_method"] = method  # LightGBM takes it only in lower case
+    if _uses_goss(parameters) and _bags(parameters):
+        if stated.keys() & {"bagging_fraction", "bagging_freq"}:
+            raise WfcvError("lightgbm: 'goss' samples rows in place of bagging. Set only one.")
+        parameters["bagging_freq"] = 0
+    if _number(parameters, "top_rate", 0.2) + _number(parameters, "other_rate", 0.1) > 1:
+        raise WfcvError("lightgbm: top_rate and other_rate (0.2 and 0.1) must add up to at most 1.")
+    if parameters["objective"] == "regression_l1" and _text(parameters, "monotone_constraints"):
+        raise WfcvError("lightgbm: LightGBM cannot keep monotone_constraints with an L1 objective.")
+    return parameters
+
+
+def _unmet_needs(parameters: Parameters) -> dict[str, str]:
+    """The settings that LightGBM would pass over, each with what it lacks."""
+    fraction, objective = _number(parameters, "bagging_fraction", 1), parameters["objective"]
+    by_node = _number(parameters, "feature_fraction_bynode", 1) < 1
+    penalties = [name for name in parameters if name.startswith("cegb_penalty")]
+    needs = [
+        ("alpha", 'objective = "huber"', objective == "huber"),
+        ("fair_c", 'objective = "fair"', objective == "fair"),
+        ("top_rate other_rate", 'data_sample_strategy = "goss"', _uses_goss(parameters)),
+        ("bagging_fraction", "a bagging_freq above 0", _bags(parameters) or fraction == 1),
+        ("bagging_seed", "bagging", _bags(parameters) or _uses_goss(parameters)),
+        ("extra_seed", "extra_trees = true", _text(parameters, "extra_trees") == "true"),
+        ("cegb_tradeoff", "a cegb_penalty", penalties),
+        (
+            "feature_fraction_seed",
+            "a feature_fraction under 1",
+            by_node or _number(parameters, "feature_fraction", 1) < 1,
+        ),
+        (
+            "monotone_constraints_method",
+            "feature_fraction_bynode = 1",
+            not by_node or _text(parameters, "monotone_constraints_method") == "basic",
+        ),
+        (
+            "monotone_constraints_method monotone_penalty",
+            "monotone_constraints",
+            _text(parameters, "monotone_constraints"),
+        ),
+        (
+            "min_data_per_group max_cat_threshold max_cat_to_onehot cat_l2 cat_smooth",
+            "categorical_feature",
+            _text(parameters, "categorical_feature"),
+        ),
+    ]
+    return {name: need for names, need, met in needs if not met for name in names.split()}
+
+
+def _uses_goss(parameters: Parameters) -> bool:
+    return "goss" in (_text(parameters, "boosting"), _text(parameters, "data_sample_strategy"))
+
+
+def _bags(parameters: Parameters) -> bool:
+    often = _number(parameters, "bagging_freq", 0) > 0
+    return often and _number(parameters, "bagging_fraction", 1) < 1
+
+
+def _number(parameters: Parameters, name: str, default: float) -> float:
+    return float(_text(parameters, name) or default)
+
+
+def _text(parameters: Parameters, name: str) -> str:
+    """Empty for a setting that is left to LightGBM."""
+    return "" if parameters.get(name) is None else as_text(parameters[name])

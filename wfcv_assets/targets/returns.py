@@ -1,0 +1,140 @@
+"""What happened after each bar. Nothing downstream knows the horizon: only `label_end`."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.market.horizon import Horizon, default_max_gap, last_row_before_hole
+from wfcv_assets.market.prices import ReturnUnit, as_bars, move, trailing_volatility
+from wfcv_assets.market.rolling import ratio
+from wfcv_assets.market.sessions import CME_GLOBEX, Session, parse_clock
+from wfcv_assets.targets.barriers import first_touch
+from wfcv_assets.validation import Duration, Settings, parse_duration, readable_by
+
+__all__ = ["Outcome", "ReturnSettings", "compute_returns", "forward_returns"]
+
+Outcome = Literal["return", "scaled", "barrier"]
+
+
+def _read_hours(text: str) -> tuple[timedelta, timedelta]:
+    times = [parse_clock(part) for part in text.split("-")] if text.count("-") == 1 else []
+    if len(set(times)) != 2:
+        raise WfcvError(f'{text!r} is not a part of the day. Write it like "08:30-15:00".')
+    return times[0], times[1]
+
+
+class ReturnSettings(Settings):
+    """The keys of an experiment that decide its `returns`."""
+
+    horizon: Annotated[str, readable_by(Horizon.read)] = "15min"
+    max_gap: Duration | None = None
+    outcome: Outcome = "return"
+    barrier: float = Field(2.0, gt=0)
+    volatility_bars: int = Field(30, ge=2, le=100_000, strict=True)
+    entry_delay: int = Field(0, ge=0, le=100_000, strict=True)
+    hours: Annotated[str, readable_by(_read_hours)] | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """What users see of the returns. With no `outcome`, their own `forward_return` counts."""
+        extra = {"return": [], "scaled": ["outcome"], "barrier": ["outcome", "barrier"]}
+        return ["forward_return", "label_end", *extra[self.outcome]]
+
+
+def forward_returns(
+    bars: pd.DataFrame | pd.Series,
+    horizon: str = "15min",
+    *,
+    session: Session = CME_GLOBEX,
+    returns: ReturnUnit = "percent",
+    **options: Any,
+) -> pd.DataFrame:
+    """Each bar's `forward_return` and `label_end`; and `outcome`, if that is labelled instead.
+
+    `bars` is a bars table or a series of closes. `options` are the experiment keys `outcome`,
+    `barrier`, `volatility_bars`, `entry_delay`, `max_gap` and `hours`.
+
+    >>> times = pd.date_range("2024-01-08 15:00Z", periods=3, freq="1min")
+    >>> closes = pd.Series([100.0, 101.0, 125.0], times)
+    >>> forward_returns(closes, "2 bars")["forward_return"].tolist()
+    [0.25, nan, nan]
+    """
+    settings = ReturnSettings.parse({"horizon": horizon, **options})
+    table = compute_returns(*as_bars(bars, returns), settings, session, returns)
+    return table if "outcome" in settings.columns else table.drop(columns="outcome")
+
+
+def compute_returns(
+    bars: pd.DataFrame,
+    bar_size: pd.Timedelta,
+    settings: ReturnSettings,
+    session: Session,
+    unit: ReturnUnit,
+) -> pd.DataFrame:
+    """`forward_returns` of any run of bars, with what the report needs to judge a signal."""
+    times, horizon = bars.index, Horizon.resolve(settings.horizon, bar_size)
+    volatility = trailing_volatility(bars["close"].to_numpy(), settings.volatility_bars, unit)
+    prompt = _outcomes(bars, bar_size, horizon, volatility, settings, session, unit)
+    late = _delayed(prompt[["forward_return", "label_end"]], max(settings.entry_delay, 1))
+    known_at = pd.DatetimeIndex(bars["known_at"])
+    delay = settings.entry_delay * bar_size if horizon.clock else timedelta(0)
+    table = _delayed(prompt, settings.entry_delay).assign(
+        late_return=late["forward_return"],
+        late_end=late["label_end"],
+        volatility=volatility,
+        known_at=known_at,
+        tradable=session.locate(known_at).is_open
+        & session.locate(known_at + delay).is_open
+        & horizon.ends_in_session(times + delay, session),
+    )
+    return table[_within_hours(times, settings.hours, session)] if settings.hours else table
+
+
+def _outcomes(
+    bars: pd.DataFrame,
+    bar_size: pd.Timedelta,
+    horizon: Horizon,
+    volatility: np.ndarray,
+    settings: ReturnSettings,
+    session: Session,
+    unit: ReturnUnit,
+) -> pd.DataFrame:
+    """The outcome of entering at each bar's own close."""
+    times, close = bars.index, bars["close"].to_numpy()
+    max_gap = parse_duration(settings.max_gap) if settings.max_gap else default_max_gap(bar_size)
+    end, known = horizon.reach(times, session, max_gap)
+    scale = volatility * np.sqrt(horizon.bars)
+    columns = {}
+    if settings.outcome == "barrier":
+        scale = scale * settings.barrier
+        width = scale if unit == "points" else scale * close
+        touch = first_touch(close, close - width, close + width, end)
+        # Before a closure only the touches would have a label, which would teach the clock.
+        known = ((touch >= 0) | known) & (scale > 0) & horizon.ends_in_session(times, session)
+        end = np.where(touch >= 0, touch, end)
+        columns["barrier"] = np.where(known, np.sign(close[end] - close) * (touch >= 0), np.nan)
+    outcome = change = np.where(known, move(close, close[end], unit), np.nan)
+    if settings.outcome != "return":
+        outcome = ratio(change, scale)
+    if "barrier" in columns:
+        inside = np.nextafter(1.0, 0)
+        outcome = np.where(touch >= 0, columns["barrier"], outcome.clip(-inside, inside))
+    base = {"forward_return": change, "label_end": times[end].where(known), "outcome": outcome}
+    return pd.DataFrame(base | columns, index=times)
+
+
+def _delayed(outcomes: pd.DataFrame, bars: int) -> pd.DataFrame:
+    """The outcomes of entering `bars` bars later."""
+    reachable = np.arange(len(outcomes)) + bars <= last_row_before_hole(outcomes.index)
+    return outcomes.shift(-bars)[reachable].reindex(outcomes.index)
+
+
+def _within_hours(times: pd.DatetimeIndex, hours: str, session: Session) -> np.ndarray:
+    start, end = _read_hours(hours)
+    wall = times.tz_convert(session.timezone).tz_localize(None)
+    clock = wall - wall.normalize()
+    return (clock >= start) & (clock < end) if start < end else (clock >= start) | (clock < end)

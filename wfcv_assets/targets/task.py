@@ -1,0 +1,113 @@
+"""Side and target, resolved once. No other code asks whether an experiment is long or short."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.targets.returns import Outcome
+from wfcv_assets.validation import Settings
+
+__all__ = ["PERCENTILE_STEPS", "Side", "Target", "Task"]
+
+Side = Literal["long", "short"]
+Target = Literal["tail", "return"]
+
+# A signal percentile is a multiple of 0.01, so a fit need keep only this many training scores.
+PERCENTILE_STEPS = 10_000
+
+
+class Task(Settings):
+    """What is predicted, and which way each comparison points."""
+
+    side: Side
+    target: Target = "tail"
+    outcome: Outcome = "return"
+    label_percentile: float = Field(95, gt=0, lt=100, strict=True)
+    signal_percentile: float = Field(95, gt=0, lt=100, strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_to_the_sides_tail(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        tail = 5 if str(values.get("side")).lower() == "short" else 95
+        names = ("label_percentile", "signal_percentile")
+        return values | {name: tail for name in names if values.get(name) is None}
+
+    @model_validator(mode="after")
+    def _check_percentiles(self) -> "Task":
+        for name in ("label_percentile", "signal_percentile"):
+            percentile = getattr(self, name)
+            if (percentile - 50) * self.direction < 0:
+                meant = (
+                    percentile * 100 if percentile < 1 and self.direction > 0 else 100 - percentile
+                )
+                raise WfcvError(
+                    f"{name} = {percentile:g} is the wrong tail for a {self.side} side. "
+                    f"Did you mean {meant:g}?"
+                )
+        if round(self.signal_percentile, 2) != round(self.signal_percentile, 9):
+            raise WfcvError(f"signal_percentile = {self.signal_percentile} has over two decimals.")
+        return self
+
+    @property
+    def direction(self) -> int:
+        """+1 to buy on a signal, -1 to sell."""
+        return 1 if self.side == "long" else -1
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.target == "tail"
+
+    @property
+    def prediction_direction(self) -> int:
+        """+1 where a higher prediction is a stronger signal, as P(lower tail) is for a short."""
+        return 1 if self.is_classifier else self.direction
+
+    @property
+    def intended_rate(self) -> float:
+        """The share of training rows that signal."""
+        return 0.5 - abs(self.signal_percentile - 50) / 100
+
+    @property
+    def prediction_percentile(self) -> float:
+        """The percentile of training predictions at which signals begin."""
+        same_way = self.prediction_direction == self.direction
+        return self.signal_percentile if same_way else 100 - self.signal_percentile
+
+    @property
+    def fixed_label_threshold(self) -> float | None:
+        """Barrier outcomes are in barrier widths: the label is a touch, not a percentile."""
+        return float(self.direction) if self.outcome == "barrier" else None
+
+    @property
+    def objective(self) -> str:
+        return "binary" if self.is_classifier else "regression"
+
+    @property
+    def loss_name(self) -> str:
+        return "log loss" if self.is_classifier else "squared error"
+
+    def labels(self, outcomes: np.ndarray, threshold: float) -> np.ndarray:
+        """1 in the side's tail, 0 elsewhere, and NaN where the outcome is unknown."""
+        beyond = self.direction * outcomes >= self.direction * threshold
+        if threshold == 0:  # a bar that did not move is in no tail
+            beyond &= outcomes != 0
+        return np.where(np.isnan(outcomes), np.nan, beyond)
+
+    def targets(self, outcomes: np.ndarray, threshold: float) -> np.ndarray:
+        """What a model learns to predict."""
+        return self.labels(outcomes, threshold) if self.is_classifier else outcomes
+
+    def losses(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The mean loss of each row of `predictions`."""
+        if not self.is_classifier:
+            return np.mean((predictions - targets) ** 2, axis=1)
+        likelihood = np.where(targets == 1, predictions, 1 - predictions)
+        return -np.mean(np.log(np.maximum(likelihood, np.finfo(float).eps)), axis=1)
+
+    def signals(self, predictions: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
+        """Which predictions reach the threshold. None reaches a NaN one."""
+        return self.prediction_direction * predictions >= self.prediction_direction * threshold
