@@ -20,8 +20,9 @@ from wfcv_assets import load_bars
 from wfcv_assets.evaluation.blocks import Estimate
 from wfcv_assets.evaluation.edge import measure_earnings
 from wfcv_assets.ingest.files import find_files
+from wfcv_assets.records import fingerprint
 from wfcv_assets.steps.report import load_evidence
-from wfcv_assets.store.files import fingerprint, stat_fingerprint
+from wfcv_assets.store.files import stat_fingerprint
 
 _NOTES = [
     "AUC and log loss are means over the complete folds. The signal rate pools every bar.",

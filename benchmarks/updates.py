@@ -20,8 +20,8 @@ from benchmarks.harness.ui import Server, serving
 from benchmarks.harness.workspace import Workspace, open_workspace
 from wfcv_assets import load_bars
 from wfcv_assets.cli.local.instance import open_instance
-from wfcv_assets.defs.names import folds_job
-from wfcv_assets.store.snapshot import Snapshot
+from wfcv_assets.defs.names import job_of
+from wfcv_assets.graph import Asset
 
 _DATASET = {"bars": "bars"}
 _BACKFILL_TAG = "dagster/backfill"
@@ -74,7 +74,7 @@ def by_sensor(project: ScratchProject, server: Server, day: pd.DataFrame) -> Row
     before = project.plan().published
 
     def grown() -> bool:
-        return Snapshot(before.target).manifest.get("rows", 0) > before.manifest["rows"]
+        return before.reread().manifest.rows > before.manifest.rows
 
     with MemoryWatch(server.process.pid) as memory:
         write_bars(day, project.root / "bars" / "day-2.parquet")
@@ -90,7 +90,9 @@ def refit_by_command_line(project: ScratchProject) -> tuple[float, Measurement]:
     shutil.rmtree(project.plan().cache.folder)
     run = project.run()
     with open_instance(project.plan().project) as instance:
-        [record] = instance.get_run_records(dg.RunsFilter(job_name=folds_job(EXPERIMENT)), limit=1)
+        [record] = instance.get_run_records(
+            dg.RunsFilter(job_name=job_of(Asset(EXPERIMENT, "oos"))), limit=1
+        )
     return record.end_time - record.start_time, run
 
 

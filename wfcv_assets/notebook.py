@@ -1,6 +1,8 @@
 """A project's stored results, from Python. Nothing here takes the lock or loads Dagster."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +14,10 @@ from wfcv_assets.errors import WfcvError, listing, suggestion
 from wfcv_assets.ingest.files import find_files
 from wfcv_assets.ingest.read import read_bars
 from wfcv_assets.ingest.settings import BarSettings
+from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.project import Project, refuse_backslashes
 from wfcv_assets.store.held import Held
+from wfcv_assets.store.manifests import Manifest, OosManifest
 from wfcv_assets.store.views import connect_project, open_table
 
 if TYPE_CHECKING:
@@ -22,22 +26,52 @@ if TYPE_CHECKING:
 __all__ = ["FoldModel", "connect", "load_bars", "load_booster", "load_table"]
 
 
-def load_bars(path: str | Path, **settings: Any) -> pd.DataFrame:
-    """Read a file, folder or glob as a dataset would. `settings` are a dataset's keys."""
+def load_bars(
+    path: str | Path,
+    *,
+    timezone: str | None = None,
+    stamp: str | None = None,
+    trade_dates: bool = False,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+    columns: Mapping[str, str | int] | None = None,
+    bar_size: str | None = None,
+    symbol: str | None = None,
+    prefer: Sequence[str] = (),
+    bad_prints: str | None = None,
+    adjustment: str | None = None,
+    roll_dates: Sequence[date | str] | None = None,
+    roll_cycle: str | None = None,
+    returns: str = "percent",
+    session: Session | Mapping[str, Any] = CME_GLOBEX,
+) -> pd.DataFrame:
+    """Read a file, folder or glob as a dataset would. The keywords are a dataset's keys.
+
+    >>> bars = load_bars("data/raw")
+    >>> bars.index.name, bars["known_at"].iloc[0] - bars.index[0]
+    ('ts', Timedelta('0 days 01:00:00'))
+    """
+    keys = {name: value for name, value in locals().items() if name != "path"}
     refuse_backslashes(str(path), Path.cwd())
-    return read_bars(find_files(str(path), Path.cwd()), BarSettings.parse(settings)).bars
+    return read_bars(find_files(str(path), Path.cwd()), BarSettings.given(**keys)).bars
 
 
 def connect(project: str | Path = ".") -> duckdb.DuckDBPyConnection:
     """A DuckDB connection with a view of each stored table, which follows later runs.
 
-    >>> connect().sql("FROM nq_long.signals WHERE direction != 0")  # doctest: +SKIP
+    >>> connect().sql("SELECT DISTINCT direction FROM long.signals ORDER BY 1").fetchall()
+    [(0,), (1,)]
     """
     return connect_project(Project.load(project))
 
 
 def load_table(experiment: str, table: str, project: str | Path = ".") -> pd.DataFrame:
-    """A table as `wfcv export` writes it."""
+    """A table as `wfcv export` writes it.
+
+    >>> load_table("long", "folds")["fold"].tolist()
+    ['2023-02-19', '2023-03-05', '2023-03-19', '2023-04-02']
+    """
     with open_table(Project.load(project), experiment, table) as relation:
         return relation.to_arrow_table().to_pandas()
 
@@ -61,11 +95,19 @@ class FoldModel:
 
 
 def load_booster(experiment: str, fold: str | int = -1, project: str | Path = ".") -> FoldModel:
-    """The model of a fold, given its date or `fold_id`. The default is the latest."""
+    """The model of a fold, given its date or `fold_id`. The default is the latest.
+
+    >>> features, signals = (load_table("long", table) for table in ("features", "signals"))
+    >>> latest = load_booster("long").predict(features.tail(1))
+    >>> latest.tolist() == signals["prediction"].tail(1).tolist()
+    True
+    """
     import lightgbm
 
     loaded = Project.load(project)
-    published = Held(loaded.experiment_folder(*loaded.choose([experiment])) / "published")
+    published = Held(
+        loaded.experiment_folder(*loaded.choose([experiment])) / "published", OosManifest
+    )
     if not published.whole:
         raise WfcvError(f"{experiment} has no whole `folds` table stored. Use `wfcv run` first.")
     folds = published.take("folds.parquet").to_pandas().dropna(subset="model")
@@ -79,11 +121,11 @@ def load_booster(experiment: str, fold: str | int = -1, project: str | Path = ".
             f"{experiment} has no model for fold {fold!r}. {suggestion(fold, folds['fold'])}"
         )
     row = found.iloc[0]
-    model = Held(loaded.fits_folder / row["model"]).content("model.txt")
+    model = Held(loaded.fits_folder / row["model"], Manifest).content("model.txt")
     whole = lightgbm.Booster(model_str=model.to_pybytes().decode())
     return FoldModel(
         lightgbm.Booster(model_str=whole.model_to_string(num_iteration=int(row["rounds"]))),
-        published.manifest["columns"],
+        published.manifest.columns,
         int(row["rounds"]),
         float(row["label_threshold"]),
         float(row["signal_threshold"]),

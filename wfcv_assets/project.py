@@ -11,8 +11,10 @@ from typing import Any, Self
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import Field
 
+from wfcv_assets.cv.workers import ComputeSettings
 from wfcv_assets.errors import WfcvError, suggestion
-from wfcv_assets.settings import ComputeSettings, DatasetSettings, ExperimentSettings
+from wfcv_assets.graph import Graph, asset_graph
+from wfcv_assets.settings import DatasetSettings, ExperimentSettings
 from wfcv_assets.validation import Settings
 
 __all__ = ["CONFIG_NAME", "Project", "find_root", "refuse_backslashes"]
@@ -84,14 +86,14 @@ class Project:
         return list(dict.fromkeys(names or self.experiments))
 
     @property
-    def wiring(self) -> tuple[dict[str, list[str]], dict[str, str]]:
-        """Each dataset's inputs and each experiment's dataset, as far as they can be told."""
+    def graph(self) -> Graph:
+        """The assets of every table, as far as they can be told."""
         inputs: dict[str, list[str]] = {name: [] for name in self.datasets}
         for name in self.datasets:
             with suppress(WfcvError):
                 inputs[name] = [one for one in self.dataset(name).inputs if one in self.datasets]
         named = {name: str(table.get("dataset")) for name, table in self.experiments.items()}
-        return inputs, {name: dataset for name, dataset in named.items() if dataset in inputs}
+        return asset_graph(inputs, {name: one for name, one in named.items() if one in inputs})
 
     @property
     def home(self) -> Path:

@@ -1,28 +1,30 @@
 """The tables of `wfcv.toml`. Each key is defined beside the code that reads it."""
 
 from fnmatch import fnmatchcase
-from typing import Any, Self
+from os.path import normpath
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from wfcv_assets.cv.folds import FoldSettings
+from wfcv_assets.cv.settings import RecipeSettings
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.features.sources import Builtin, FeatureFunction, Source, parse_source
 from wfcv_assets.ingest.settings import BarSettings
-from wfcv_assets.models.lightgbm.parameters import check_columns, check_loss_scale, grid_parameters
-from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.models.lightgbm.parameters import check_loss_scale, grid_parameters
 from wfcv_assets.targets.returns import ReturnSettings
-from wfcv_assets.targets.task import Task
-from wfcv_assets.validation import Settings
+from wfcv_assets.validation import AS_A_SET, Decides, compared_as
 
-__all__ = ["ComputeSettings", "DatasetSettings", "ExperimentSettings"]
+__all__ = ["DatasetSettings", "ExperimentSettings"]
+
+Patterns = Annotated[tuple[str, ...], AS_A_SET]
 
 
 class DatasetSettings(BarSettings):
     """A `[datasets.NAME]` table."""
 
-    bars: str = Field(min_length=1)
-    features: tuple[Source, ...] = Field((Builtin(),), min_length=1)
+    bars: Annotated[str, Decides("bars"), compared_as(normpath)] = Field(min_length=1)
+    features: Annotated[tuple[Source, ...], Decides("features")] = Field((Builtin(),), min_length=1)
 
     @field_validator("features", mode="before")
     @classmethod
@@ -36,12 +38,12 @@ class DatasetSettings(BarSettings):
         return sorted({name for function in functions for name in function.inputs})
 
 
-class ExperimentSettings(Task, ReturnSettings, FoldSettings, ModelSettings):
+class ExperimentSettings(RecipeSettings, ReturnSettings, FoldSettings):
     """An `[experiments.NAME]` table."""
 
-    dataset: str
-    include: tuple[str, ...] | None = None
-    exclude: tuple[str, ...] = ()
+    dataset: Annotated[str, Decides("oos")]
+    include: Annotated[Patterns | None, Decides("folds")] = None
+    exclude: Annotated[Patterns, Decides("folds")] = ()
 
     @model_validator(mode="after")
     def _refuse_values_without_effect(self) -> Self:
@@ -49,7 +51,7 @@ class ExperimentSettings(Task, ReturnSettings, FoldSettings, ModelSettings):
             raise WfcvError("label_percentile has no effect on barrier labels: set `barrier`.")
         if self.outcome != "barrier" and self.barrier != ReturnSettings().barrier:
             raise WfcvError('barrier has no effect without outcome = "barrier".')
-        for parameters in grid_parameters(self, self.objective):
+        for parameters in grid_parameters(self.lightgbm, self.grid_points, self.objective):
             if self.outcome == "return":
                 check_loss_scale(parameters)
         return self
@@ -59,16 +61,10 @@ class ExperimentSettings(Task, ReturnSettings, FoldSettings, ModelSettings):
         included = columns if self.include is None else _matching(self.include, columns, "include")
         excluded = _matching(self.exclude, columns, "exclude")
         if chosen := [name for name in columns if name in included and name not in excluded]:
-            check_columns(grid_parameters(self, self.objective), len(chosen))
+            for learner in self.recipe().learners:
+                learner.check(chosen)
             return chosen
         raise WfcvError("`include` and `exclude` leave no feature column.")
-
-
-class ComputeSettings(Settings):
-    """The `[compute]` table: where fits run. It never changes a result."""
-
-    workers: int | None = Field(None, ge=1, strict=True)
-    dask: str | None = None
 
 
 def _matching(patterns: tuple[str, ...], columns: list[str], key: str) -> set[str]:

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Self, get_args
+from dataclasses import dataclass
+from functools import cache
+from inspect import get_annotations
+from typing import Annotated, Any, ClassVar, Self, get_args
 from zoneinfo import available_timezones
 
 import numpy as np
@@ -13,6 +16,7 @@ from pydantic import (
     ConfigDict,
     ValidationError,
     ValidationInfo,
+    WrapSerializer,
     field_validator,
     model_validator,
 )
@@ -21,10 +25,13 @@ from pydantic_core import ErrorDetails
 from wfcv_assets.errors import WfcvError, suggestion
 
 __all__ = [
+    "AS_A_SET",
+    "Decides",
     "Duration",
     "Settings",
     "TimeZone",
     "check_time_zone",
+    "compared_as",
     "describe_duration",
     "one_or_many",
     "parse_duration",
@@ -68,6 +75,20 @@ def readable_by(parse: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
+def compared_as(meaning: Callable[[Any], object]) -> WrapSerializer:
+    """In `Settings.canonical`, put a setting's `meaning` in place of its spelling."""
+    return WrapSerializer(
+        lambda value, dump, info: meaning(dump(value)) if info.context else dump(value)
+    )
+
+
+@dataclass(frozen=True)
+class Decides:
+    """Marks the first asset that a setting changes, where that is not its class's."""
+
+    asset: str
+
+
 def one_or_many(names: Any) -> Any:
     """Take a single name where a list of them is expected."""
     return [names] if isinstance(names, str) else names
@@ -82,14 +103,20 @@ def check_time_zone(name: str) -> str:
     return name
 
 
-Duration = Annotated[str, readable_by(parse_duration)]
+AS_A_SET = compared_as(lambda items: sorted(set(map(str, items))))
+Duration = Annotated[str, readable_by(parse_duration), compared_as(parse_duration)]
 TimeZone = Annotated[str, AfterValidator(check_time_zone)]
 
 
 class Settings(BaseModel):
-    """Base of every table in `wfcv.toml`: frozen, and strict about its keys."""
+    """Base of every table in `wfcv.toml`: frozen, and strict about its keys.
+
+    `decides` names the first asset that a class's own keys change. A key that names none is taken
+    to change every asset, so a new setting can never be served a stale result.
+    """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    decides: ClassVar[str | None] = None
 
     @classmethod
     def parse(cls, values: Any, where: str = "") -> Self:
@@ -100,10 +127,16 @@ class Settings(BaseModel):
             lines = (_explain(fault, where) for fault in error.errors())
             raise WfcvError("\n".join(lines)) from None
 
-    def part(self, *kinds: type["Settings"]) -> dict[str, Any]:
-        """The values of the keys that these base classes define."""
-        names = {name for kind in kinds for name in kind.model_fields}
-        return self.model_dump(mode="json", include=names)
+    @classmethod
+    def given(cls, **values: Any) -> Self:
+        """`parse` for a function's arguments, where None stands for the default."""
+        return cls.parse({key: value for key, value in values.items() if value is not None})
+
+    def canonical(self, asset: str | None = None) -> dict[str, Any]:
+        """The keys that decide `asset`, or all of them, the same however they were spelt."""
+        decided = _decided(type(self))
+        keys = {key for key in decided if asset is None or decided[key] & {asset, None}}
+        return self.model_dump(include=keys, context={"canonical": True}, warnings=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -119,6 +152,16 @@ class Settings(BaseModel):
         kind = cls.model_fields[str(info.field_name)].annotation
         choices = [*get_args(kind), *(one for part in get_args(kind) for one in get_args(part))]
         return value.lower() if isinstance(value, str) and value.lower() in choices else value
+
+
+@cache
+def _decided(kind: type[Settings]) -> dict[str, set[str | None]]:
+    found = {}
+    for key, field in kind.model_fields.items():
+        marked: set[str | None] = {one.asset for one in field.metadata if isinstance(one, Decides)}
+        declaring = [base for base in kind.__mro__ if key in get_annotations(base)]
+        found[key] = marked or {vars(base).get("decides") for base in declaring}
+    return found
 
 
 def _explain(fault: ErrorDetails, where: str) -> str:

@@ -14,7 +14,10 @@ from click.testing import CliRunner
 
 from wfcv_assets import load_table, synthetic_bars
 from wfcv_assets.cli.local.instance import open_instance
+from wfcv_assets.cli.local.runner import Runner
 from wfcv_assets.cli.main import wfcv
+from wfcv_assets.defs.next_runs import request
+from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.project import Project
 from wfcv_assets.store.plan import Plan
 
@@ -96,6 +99,18 @@ class Sandbox:
         summary = json.loads(self.invoke("run", "--json", *names).stdout)
         assert summary["ok"] == ok, summary
         return summary
+
+    def execute(self, *phases, only=(), folds=()):
+        """Run whole phases, or `only` some of their assets, and return why any asset failed."""
+        causes = {}
+        with self.instance() as instance:
+            runner = Runner(Workspace(Project.load(self.root)), instance)
+            for phase in phases:
+                plan = self.plan()
+                assets = [a for a in plan.graph if a.phase == phase and a.name in (only or a)]
+                names = (folds or plan.laid.manifest.folds) if phase == "folds" else ()
+                causes |= runner.execute(request(assets, names))
+        return {key.path[-1]: cause for key, cause in causes.items()}
 
     def error(self, name="long"):
         return self.run(ok=False)["experiments"][name]["error"]

@@ -11,7 +11,7 @@ from typing import Any
 import requests
 
 from benchmarks.harness.project import EXPERIMENT, WFCV, ScratchProject
-from wfcv_assets.store.plan import FOLD_ASSETS
+from wfcv_assets.store.folds import FOLD_ASSETS
 
 _HOST = "127.0.0.1"
 _LOG = "ui.log"

@@ -15,7 +15,8 @@ from benchmarks.harness.options import reading_keys
 from benchmarks.harness.project import Keys, ScratchProject
 from benchmarks.harness.table import progress
 from wfcv_assets.ingest.files import find_files
-from wfcv_assets.store.files import fingerprint, stat_fingerprint
+from wfcv_assets.records import fingerprint
+from wfcv_assets.store.files import stat_fingerprint
 
 _QUIET_CORES = 0.1
 _RUN_WITH_TIMERS = [sys.executable, "-m", "benchmarks.harness.lightgbm_timers", "run", "--json"]

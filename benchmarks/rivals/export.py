@@ -43,7 +43,7 @@ def export_inputs(project: ScratchProject, folds: list[str], folder: Path) -> No
         if len(task.rounds) > 1 and len(inner.train) and len(cv):
             save(f"{fold.key}-inner", inner.train, cv)
 
-    parameters = plan.cache.facts(plan.published.manifest["fits"][0])["parameters"]
+    parameters = plan.cache.stored(plan.published.manifest.fits[0]).manifest.parameters
     settings = Settings(
         parameters | {"num_threads": cpu_count()},
         list(task.rounds),

@@ -19,14 +19,14 @@ def audit(experiment: str) -> int:
     from wfcv_assets.project import Project
 
     with showing_progress() as progress:
-        findings, unverified = audit_experiment(Project.load(), experiment, progress)
-    width = max(map(len, findings))
-    for item, (passed, message) in findings.items():
+        results, unverified = audit_experiment(Project.load(), experiment, progress)
+    width = max(map(len, results))
+    for item, (passed, message) in results.items():
         mark = click.style("PASS", fg="green") if passed else click.style("FAIL", fg="red")
         click.echo(f"{mark}  {item:<{width}}  {message}")
     for message in unverified:
         click.echo(f"{click.style('OPEN', fg='yellow')}  {'features':<{width}}  {message}")
-    failed = [item for item, finding in findings.items() if not finding.passed]
+    failed = [item for item, result in results.items() if not result.passed]
     if failed:
         click.echo(f"\nThe audit of {experiment} failed: {', '.join(failed)}. Do not backtest it.")
     elif unverified:

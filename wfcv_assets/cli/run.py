@@ -11,7 +11,7 @@ from wfcv_assets.cli.progress import showing_progress
 from wfcv_assets.errors import explain
 
 if TYPE_CHECKING:
-    from wfcv_assets.steps.run import Run
+    from wfcv_assets.store.plan import Plan
 
 __all__ = ["run"]
 
@@ -40,47 +40,48 @@ def run(experiments: tuple[str, ...], as_json: bool) -> int:
 def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
     started = perf_counter()
     from wfcv_assets.cli.local.runner import run_experiments
+    from wfcv_assets.defs.resources import Workspace
     from wfcv_assets.project import Project
-    from wfcv_assets.steps.run import Run
+    from wfcv_assets.store.plan import Plan
 
     project = Project.load()
     names = project.choose(experiments)
     if project.is_locked():
         click.echo("Waiting for another run of this project to finish.", err=True)
     with project.lock(), showing_progress() as progress:
-        shared = Run(Project.load(project.root), progress)
-        failed = run_experiments(shared, names)
-        results = {name: _result(shared, name, failed.get(name)) for name in names}
+        workspace = Workspace(Project.load(project.root), progress)
+        failed, trained = run_experiments(workspace, names), workspace.fits.trained
+        results: dict[str, Any] = {
+            name: {"ok": False, "error": failed[name]}
+            if name in failed
+            else _result(Plan(workspace.project, name), trained)
+            for name in names
+        }
     reused = {key for result in results.values() for key in result.pop("fits", [])}
     return {
         "ok": not failed,
-        "fits_trained": len(shared.fits_trained),
-        "fits_reused": len(reused - shared.fits_trained),
+        "fits_trained": len(trained),
+        "fits_reused": len(reused - trained),
         "seconds": round(perf_counter() - started, 2),
         "experiments": results,
     }
 
 
-def _result(shared: "Run", name: str, error: str | None) -> dict[str, Any]:
-    from wfcv_assets.store.plan import Plan
-
-    if error:
-        return {"ok": False, "error": error}
-    plan = Plan(shared.project, name)
+def _result(plan: "Plan", trained: set[str]) -> dict[str, Any]:
     published, report = plan.published.manifest, plan.report.manifest
-    fits = set(published["fits"])
+    fits = set(published.fits)
     return {
         "ok": True,
-        "folds": len(published["folds"]),
-        "rows": published["rows"],
-        "signals": published["signals"],
-        "fits_trained": len(fits & shared.fits_trained),
-        "fits_reused": len(fits - shared.fits_trained),
+        "folds": len(published.folds),
+        "rows": published.rows,
+        "signals": published.signals,
+        "fits_trained": len(fits & trained),
+        "fits_reused": len(fits - trained),
         "fits": fits,
-        "null_return_share": plan.returns.manifest["null_share"],
-        "verdict": report["text"],
-        "headline": report["headline"],
-        "notes": plan.notes + published["changes"] + plan.dataset.features.manifest["changes"],
+        "null_return_share": plan.returns.manifest.null_share,
+        "verdict": report.text,
+        "headline": report.headline,
+        "notes": plan.notes + published.changes + plan.dataset.features.manifest.changes,
         "report": str(plan.report.folder / "report.html"),
     }
 

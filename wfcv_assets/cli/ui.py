@@ -63,16 +63,16 @@ def _watch(server: subprocess.Popen[Any], project: "Project", port: int) -> int:
     """Wait for the server, and reload it when experiments or datasets come or go."""
     import requests
 
-    wiring = project.wiring
+    graph = project.graph
     while True:
         with suppress(subprocess.TimeoutExpired):
             return server.wait(timeout=1)
         with suppress(WfcvError, OSError), requests.Session() as http:
-            if (current := project.load(project.root).wiring) != wiring:
+            if (current := project.load(project.root).graph) != graph:
                 http.trust_env = False  # no proxy has any business with this request
                 reload = {"query": "mutation { reloadWorkspace { __typename } }"}
                 http.post(f"http://{_HOST}:{port}/graphql", json=reload, timeout=60)
-                wiring = current
+                graph = current
 
 
 def _stop(server: subprocess.Popen[Any]) -> None:

@@ -13,13 +13,27 @@ from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, week_of_date
 from wfcv_assets.validation import Duration, Settings, parse_duration
 
-__all__ = ["BOUNDS", "Fold", "FoldSettings", "Window", "generate_folds", "lay_folds", "window_of"]
+__all__ = [
+    "BOUNDS",
+    "Fold",
+    "FoldSettings",
+    "Role",
+    "Window",
+    "generate_folds",
+    "lay_folds",
+    "window_of",
+]
 
 BOUNDS = ("train_start", "train_end", "val_start", "val_end")
+
+# A fold fits on its own window, and chooses by the inner one before it.
+Role = Literal["own", "inner"]
 
 
 class FoldSettings(Settings):
     """The keys of an experiment that decide its folds."""
+
+    decides = "folds"
 
     train_weeks: int = Field(52, ge=1, le=5200, strict=True)
     val_weeks: int = Field(4, ge=1, le=520, strict=True)
@@ -78,18 +92,28 @@ def generate_folds(
     train_weeks: int = 52,
     val_weeks: int = 4,
     *,
+    window: Literal["rolling", "expanding"] = "rolling",
+    train_from: date | str | None = None,
+    anchor: date | str | None = None,
+    gap: str | None = None,
     session: Session = CME_GLOBEX,
-    **options: Any,
 ) -> list[Fold]:
     """Every fold that data at these times supports.
 
-    `options` are the experiment keys `window`, `train_from`, `anchor` and `gap`.
+    From `train_weeks` to `gap`, the parameters are the experiment keys of those names.
 
     >>> [fold] = generate_folds(pd.to_datetime(["2023-01-09 12:00Z", "2024-01-09 12:00Z"]))
     >>> print(fold.train_start, "to", fold.train_end)
     2023-01-08 17:00:00-06:00 to 2024-01-05 16:00:00-06:00
     """
-    settings = FoldSettings.parse({"train_weeks": train_weeks, "val_weeks": val_weeks, **options})
+    settings = FoldSettings.given(
+        train_weeks=train_weeks,
+        val_weeks=val_weeks,
+        window=window,
+        train_from=train_from,
+        anchor=anchor,
+        gap=gap,
+    )
     table = pd.DataFrame(index=times) if isinstance(times, pd.Index) else pd.DataFrame(times)
     index = indexed_by_time(table, "times").index
     if index.empty:

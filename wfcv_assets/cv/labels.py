@@ -95,7 +95,15 @@ def compute_fold_labels(
     horizon: str | None = None,
     session: Session = CME_GLOBEX,
 ) -> FoldLabels:
-    """Label one fold's training and validation rows by its purged training rows' percentile."""
+    """Label one fold's training and validation rows by its purged training rows' percentile.
+
+    >>> import wfcv_assets as wfcv
+    >>> bars = wfcv.synthetic_bars(6, "1h")
+    >>> [fold] = wfcv.generate_folds(bars, train_weeks=4, val_weeks=2)
+    >>> labels = compute_fold_labels(wfcv.forward_returns(bars, "3 bars"), fold, "long", 90)
+    >>> labels.rows_purged, round(float(labels.train.mean()), 2)
+    (3, 0.1)
+    """
     outcomes = as_outcomes(returns, horizon, session)
     task = {
         "side": side,

@@ -8,7 +8,7 @@ from wfcv_assets.cv.folds import Fold
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.prices import indexed_by_time
 
-__all__ = ["assemble_oos_predictions", "fold_status", "require_a_model", "why_empty"]
+__all__ = ["assemble_oos_predictions", "require_a_model"]
 
 
 def assemble_oos_predictions(
@@ -17,6 +17,13 @@ def assemble_oos_predictions(
     """Join `(fold, its predictions)` pairs into one sorted table with a `fold` column.
 
     A row outside its fold's validation window, or predicted twice, is refused.
+
+    >>> import wfcv_assets as wfcv
+    >>> close = wfcv.synthetic_bars(8, "1h")["close"]
+    >>> folds = wfcv.generate_folds(close, train_weeks=4, val_weeks=2)
+    >>> oos = assemble_oos_predictions((f, close[f.val_start : f.val_end]) for f in folds)
+    >>> oos.groupby("fold").size().to_dict()
+    {'2023-02-05': 230, '2023-02-19': 230}
     """
     parts = []
     for fold, predicted in predictions:
@@ -32,22 +39,6 @@ def assemble_oos_predictions(
     if not parts:
         raise WfcvError("There are no predictions to assemble.")
     return indexed_by_time(pd.concat(parts), "predictions")
-
-
-def why_empty(train_rows: int, mostly_empty: bool, val_rows: int) -> str | None:
-    """What keeps a fold from being scored, if anything does."""
-    lacks = {
-        "no row to train on": not train_rows,
-        "only one row to train on": train_rows == 1,
-        "no bar to score": not val_rows,
-        "no returns in most weeks of its training window": mostly_empty,
-    }
-    return next((lack for lack, applies in lacks.items() if applies), None)
-
-
-def fold_status(signal_threshold: float) -> str:
-    """The status of a fold that was scored: "constant" if its fit learned nothing, else "ok"."""
-    return "constant" if pd.isna(signal_threshold) else "ok"
 
 
 def require_a_model(statuses: Iterable[str]) -> None:

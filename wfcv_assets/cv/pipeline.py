@@ -1,33 +1,34 @@
-"""The whole method in memory, from the same per-fold functions that the assets call."""
+"""The whole method in memory, by the recipe that the assets follow."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal, NamedTuple
 
-import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
-from wfcv_assets.cv.fit import Fit, fit_booster
-from wfcv_assets.cv.folds import Fold, Window
+from wfcv_assets.cv.fits import Fits
+from wfcv_assets.cv.folds import Fold
 from wfcv_assets.cv.given_folds import as_folds
-from wfcv_assets.cv.labels import label_window, mostly_empty, rows_between, training_rows
-from wfcv_assets.cv.oos import assemble_oos_predictions, fold_status, require_a_model, why_empty
-from wfcv_assets.cv.selection import select_candidate
-from wfcv_assets.cv.signals import score_fold
-from wfcv_assets.cv.training import feature_matrix, fit_inputs
+from wfcv_assets.cv.labels import rows_between
+from wfcv_assets.cv.oos import assemble_oos_predictions, require_a_model
+from wfcv_assets.cv.recipe import Recipe
+from wfcv_assets.cv.records import FoldRecords
+from wfcv_assets.cv.settings import RecipeSettings
+from wfcv_assets.cv.training import Features, feature_matrix
+from wfcv_assets.cv.workers import ComputeSettings
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
-from wfcv_assets.models.lightgbm.parameters import check_columns, grid_parameters, positional
-from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.models.learner import Fit
 from wfcv_assets.targets.given_returns import as_outcomes, kind_of_outcome
-from wfcv_assets.targets.task import Side, Target, Task
+from wfcv_assets.targets.task import Side, Target
 
-__all__ = ["CvResult", "FoldResult", "run_cv_pipeline"]
+__all__ = ["CvResult", "FoldResult", "run_cv_pipeline", "walk_forward"]
 
-_OOS_COLUMNS = ["known_at", "fold", "prediction", "threshold", "signal", "direction"]
-_OUTCOME_COLUMNS = ["label", "forward_return", "label_end"]
+_SHOWN = [
+    *("known_at", "fold", "prediction", "threshold", "signal", "direction"),
+    *("label", "forward_return", "label_end"),
+]
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,12 @@ class FoldResult:
     train_rows: int
     rows_purged: int
     label_threshold: float
-    signal_threshold: float = np.nan
-    rounds: int | None = None
-    settings: str = ""
-    note: str = ""
-    candidate_scores: pd.DataFrame | None = None
-    fit: Fit | None = None
+    signal_threshold: float
+    rounds: int | None
+    settings: str
+    note: str
+    candidate_scores: pd.DataFrame | None
+    fit: Fit | None
 
 
 class CvResult(NamedTuple):
@@ -64,88 +65,84 @@ def run_cv_pipeline(
     signal_percentile: float | None = None,
     *,
     target: Target = "tail",
+    rounds: Sequence[int] | int | None = None,
+    thin: Literal["auto"] | int = "auto",
+    lightgbm: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
     horizon: str | None = None,
     session: Session = CME_GLOBEX,
     gap: str | None = None,
     workers: int = -1,
-    **options: Any,
 ) -> CvResult:
     """Walk forward, with the same numbers as `wfcv run` gives on the same data.
 
-    `options` are the experiment keys `rounds`, `thin`, `lightgbm` and `grid`. `horizon` is for
-    returns with no `label_end`; `session` and `gap` are for hand-written folds.
+    From `side` to `grid`, the parameters are the experiment keys of those names. `horizon` is for
+    returns with no `label_end`, and `session` and `gap` are for hand-written folds. `workers` fit
+    at once; by default, as many as the machine allows.
+
+    >>> import wfcv_assets as wfcv
+    >>> bars = wfcv.synthetic_bars(12, "1h")
+    >>> features, returns = wfcv.builtin_features(bars), wfcv.forward_returns(bars, "4h")
+    >>> folds = wfcv.generate_folds(bars, train_weeks=8, val_weeks=2)
+    >>> result = run_cv_pipeline(features, returns, folds, "long", 70, rounds=[5, 10])
+    >>> [(one.fold.key, one.status) for one in result.folds]
+    [('2023-03-05', 'ok'), ('2023-03-19', 'ok')]
     """
-    model, checked = ModelSettings.parse(options), as_folds(folds, session, gap)
-    table = indexed_by_time(features, "features")
-    times, matrix = table.index, feature_matrix(table)
     outcomes = as_outcomes(returns, horizon, session)
-    outcomes = outcomes[outcomes.index.isin(times)]
-    if outcomes.empty:
+    settings = RecipeSettings.given(
+        side=side,
+        target=target,
+        outcome=kind_of_outcome(outcomes),
+        label_percentile=label_percentile,
+        signal_percentile=signal_percentile,
+        rounds=rounds,
+        thin=thin,
+        lightgbm=lightgbm,
+        grid=grid,
+    )
+    compute = ComputeSettings(workers=workers if workers > 0 else None)
+    return walk_forward(
+        settings.recipe(), features, outcomes, as_folds(folds, session, gap), compute
+    )
+
+
+def walk_forward(
+    recipe: Recipe,
+    table: pd.DataFrame,
+    outcomes: pd.DataFrame,
+    folds: list[Fold],
+    compute: ComputeSettings,
+) -> CvResult:
+    """`run_cv_pipeline` for any recipe."""
+    table = indexed_by_time(table, "features")
+    matrix, columns = feature_matrix(table), list(map(str, table.columns))
+    features = Features(sorted(columns), lambda times: matrix[table.index.searchsorted(times)])
+    for learner in recipe.learners:
+        learner.check(columns)
+    if (outcomes := outcomes[outcomes.index.isin(table.index)]).empty:
         raise WfcvError("The features and the returns have no time in common.")
-    percentiles = {"label_percentile": label_percentile, "signal_percentile": signal_percentile}
-    kind = {"side": side, "target": target, "outcome": kind_of_outcome(outcomes)}
-    task = Task.parse(kind | percentiles)
-    _check_positions(table, grid_parameters(model, task.objective))
 
-    def lookup(wanted: pd.DatetimeIndex) -> np.ndarray:
-        return matrix[times.searchsorted(wanted)]
-
-    def train(window: Window) -> _Trained:
-        labels, rows = label_window(outcomes, window, task), training_rows(outcomes, window)
-        inputs = fit_inputs(rows, labels.threshold, lookup, task, model)
-        fits = [fit_booster(given) for given in inputs]
-        validation = lookup(labels.validation.index)
-        predictions = [fit.predict(validation) for fit in fits]
-        return _Trained(labels.threshold, len(rows), labels.rows_purged, fits, predictions)
-
-    nested = len(model.candidates) > 1
-    windows = {fold.outer: None for fold in checked} | {f.inner: None for f in checked if nested}
-    done = Parallel(workers, backend="threading")(delayed(train)(window) for window in windows)
-    trained = dict(zip(windows, done, strict=True))
-
-    results, parts = [], []
-    for fold in checked:
-        own, inner = trained[fold.outer], trained[fold.inner if nested else fold.outer]
-        counts = own.rows, own.rows_purged, own.threshold
+    fits, results, parts = Fits(compute), [], []
+    labelled = dict(zip(folds, recipe.label(folds, outcomes), strict=True))
+    choices = list(recipe.choose(labelled, outcomes, features, fits))
+    for (fold, labels), choice in zip(labelled.items(), choices, strict=True):
+        if isinstance(choice, Exception):
+            raise choice
         rows = rows_between(outcomes, fold.val_start, fold.val_end)
-        if lack := why_empty(own.rows, mostly_empty(outcomes, fold), len(rows)):
-            results.append(FoldResult(fold, "empty", *counts, note=lack))
-            continue
-        choice = select_candidate(fold, outcomes, inner.predictions, inner.threshold, task, model)
-        scored = score_fold(rows, own.predictions, own.fits, choice, own.threshold, task, model)
-        point, rounds, settings = model.candidates[choice.chosen]
-        results.append(
-            FoldResult(
-                fold,
-                fold_status(scored.threshold),
-                *counts,
-                signal_threshold=scored.threshold,
-                rounds=rounds,
-                settings=settings,
-                note=choice.note,
-                candidate_scores=scored.candidate_scores,
-                fit=own.fits[point],
+        score, scored = recipe.score(labels, choice, rows, features, fits)
+        records = FoldRecords(fold, labels, choice, score)
+        found: dict[str, Any] = records.row() | {
+            "fold": fold,
+            "candidate_scores": None,
+            "fit": None,
+        }
+        if scored and records.model:
+            fit = fits.load(
+                records.model.key, recipe.learners[choice.selection.chosen % len(recipe.learners)]
             )
-        )
-        parts.append((fold, scored.oos))
+            found |= {"candidate_scores": scored.candidate_scores, "fit": fit}
+            parts.append((fold, scored.oos))
+        results.append(FoldResult(**{one.name: found[one.name] for one in fields(FoldResult)}))
     require_a_model(result.status for result in results)
-    oos = assemble_oos_predictions(parts).filter(_OOS_COLUMNS + _OUTCOME_COLUMNS)
+    oos = assemble_oos_predictions(parts).filter(_SHOWN)
     return CvResult(oos, oos["signal"], results)
-
-
-def _check_positions(features: pd.DataFrame, grid: list[dict[str, Any]]) -> None:
-    check_columns(grid, len(features.columns))
-    in_order = list(features.columns) == sorted(features.columns, key=str)
-    if not in_order and (names := [name for point in grid for name in positional(point)]):
-        raise WfcvError(
-            f"lightgbm: {names[0]} counts columns, and models take them in order of name. "
-            "Pass features.sort_index(axis=1), and write the setting for that order."
-        )
-
-
-class _Trained(NamedTuple):
-    threshold: float
-    rows: int
-    rows_purged: int
-    fits: list[Fit]
-    predictions: list[np.ndarray]

@@ -7,13 +7,12 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.cv.fit import Fit, score_summary
-from wfcv_assets.cv.selection import Selection, by_candidate
+from wfcv_assets.cv.records import Selection, candidate_columns
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.models.learner import Candidate, score_summary
 from wfcv_assets.targets.task import PERCENTILE_STEPS, Side, Target, Task
 
-__all__ = ["ScoredFold", "calibrate_prediction_threshold", "score_fold"]
+__all__ = ["ScoredFold", "calibrate_prediction_threshold", "score_rows"]
 
 
 @dataclass(frozen=True)
@@ -63,21 +62,21 @@ def calibrate_prediction_threshold(
     return float(threshold)
 
 
-def score_fold(
+def score_rows(
     rows: pd.DataFrame,
-    predictions: Sequence[np.ndarray],
-    fits: Sequence[Fit],
+    candidates: Sequence[Candidate],
+    predicted: np.ndarray,
+    training_scores: np.ndarray,
     selection: Selection,
     label_threshold: float,
     task: Task,
-    model: ModelSettings,
 ) -> ScoredFold:
-    """Signal and label validation `rows`, given each fit's predictions for them."""
-    predicted, chosen = by_candidate(predictions), selection.chosen
+    """Signal and label validation `rows`. Both arrays have a row for each candidate."""
+    chosen = selection.chosen
     thresholds = np.array(
         [
             calibrate_prediction_threshold(scores, task.side, task.signal_percentile, task.target)
-            for scores in by_candidate([fit.scores for fit in fits])
+            for scores in training_scores
         ]
     )
     signals = task.signals(predicted, thresholds[:, None])
@@ -92,7 +91,7 @@ def score_fold(
     known, losses = ~np.isnan(outcomes), np.full(len(predicted), np.nan)
     if known.any():
         losses = task.losses(predicted[:, known], task.targets(outcomes[known], label_threshold))
-    table = pd.DataFrame(model.candidates)[["settings", "rounds"]]
+    table = pd.DataFrame(map(candidate_columns, candidates))
     scores = table.assign(
         threshold=thresholds,
         cv_loss=selection.losses,
@@ -100,7 +99,7 @@ def score_fold(
         chosen=table.index == chosen,
     )
     each = np.tile(table.index, len(rows))
-    candidates = pd.DataFrame(
+    by_each = pd.DataFrame(
         {
             "settings": pd.Categorical(table["settings"]).take(each),
             "rounds": table["rounds"].to_numpy()[each],
@@ -109,4 +108,4 @@ def score_fold(
         },
         index=rows.index.repeat(len(table)),
     )
-    return ScoredFold(oos, candidates, scores, float(thresholds[chosen]))
+    return ScoredFold(oos, by_each, scores, float(thresholds[chosen]))

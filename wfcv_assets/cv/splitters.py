@@ -1,7 +1,8 @@
 """Purged splitters for scikit-learn."""
 
 from collections.abc import Iterator
-from typing import Any
+from datetime import date
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ class WalkForwardSplit(BaseCrossValidator):
 
     Rows are matched by the time index of `X`. An array has none, and `LassoCV` and its kin turn
     `X` into one: pass them `cv=list(splitter.split(X))`. A fold that would be `empty` is
-    left out. `options` are the experiment keys `window`, `train_from`, `anchor`, `gap`.
+    left out. The other parameters are the experiment keys of those names.
 
     >>> noon = pd.bdate_range("2024-01-08 12:00", periods=15, normalize=False, tz="America/Chicago")
     >>> X = pd.DataFrame({"x": range(15)}, index=noon)
@@ -46,11 +47,21 @@ class WalkForwardSplit(BaseCrossValidator):
         *,
         returns: pd.DataFrame | pd.Series | None = None,
         horizon: str | None = None,
+        window: Literal["rolling", "expanding"] = "rolling",
+        train_from: date | str | None = None,
+        anchor: date | str | None = None,
+        gap: str | None = None,
         session: Session = CME_GLOBEX,
-        **options: Any,
     ) -> None:
-        weeks = {"train_weeks": train_weeks, "val_weeks": val_weeks}
-        self.settings, self.session = FoldSettings.parse(weeks | options), session
+        self.settings = FoldSettings.given(
+            train_weeks=train_weeks,
+            val_weeks=val_weeks,
+            window=window,
+            train_from=train_from,
+            anchor=anchor,
+            gap=gap,
+        )
+        self.session = session
         if returns is None and horizon is None:
             raise WfcvError(
                 "WalkForwardSplit cannot purge without knowing when labels end. Pass "

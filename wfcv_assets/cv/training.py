@@ -1,69 +1,52 @@
-"""Exactly what LightGBM is given for one window: purged, labelled and perhaps thinned."""
+"""Exactly what a learner is given for one window: purged, labelled and perhaps thinned."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.sessions import instants_of
-from wfcv_assets.models.lightgbm.parameters import check_loss_scale, grid_parameters
-from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.models.learner import TrainingSet
 from wfcv_assets.targets.task import Task
 
-__all__ = ["FeatureLookup", "FitInput", "feature_matrix", "fit_inputs"]
-
-# The float32 feature rows at the given times.
-FeatureLookup = Callable[[pd.DatetimeIndex], np.ndarray]
+__all__ = ["Features", "feature_matrix", "training_set"]
 
 _AUTO_MIN_ROWS = 100_000
 _AUTO_ROWS_KEPT = 22_000
 _AUTO_MAX_THIN = 15
-_AUTO_MAX_BIN = 63
 _CALIBRATION_ROWS = 30_000
 
 
-@dataclass(frozen=True)
-class FitInput:
-    """All that decides a fit. `calibration` rows stand for all training rows of a thinned one."""
+class Features(NamedTuple):
+    """The names of the columns, and their float32 rows `at` any of the bars' times."""
 
-    features: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray | None
-    calibration: np.ndarray | None
-    parameters: dict[str, Any]
-    rounds: tuple[int, ...]
-    thin: int
+    columns: list[str]
+    at: Callable[[pd.DatetimeIndex], np.ndarray]
 
 
-def fit_inputs(
-    rows: pd.DataFrame, threshold: float, features: FeatureLookup, task: Task, model: ModelSettings
-) -> list[FitInput]:
-    """One input per grid point for these training rows, all sharing their arrays."""
-    if len(rows) <= 1:  # LightGBM cannot bag a single row
-        return []
-    thin, outcomes = _thinning(len(rows), task, model), rows["outcome"].to_numpy()
-    automatic = {"max_bin": _AUTO_MAX_BIN} if model.thin == "auto" and thin > 1 else {}
-    grid = grid_parameters(model, task.objective, automatic)
-    for parameters in grid:
-        check_loss_scale(parameters, outcomes)
-    times, weights, calibration = rows.index, None, None
+def training_set(
+    rows: pd.DataFrame,
+    threshold: float,
+    features: Features,
+    task: Task,
+    thin: Literal["auto"] | int,
+    seed: Any,
+) -> TrainingSet:
+    """`rows` have survived the purge, and `threshold` labels them."""
+    thin = _automatic_thinning(len(rows), task) if thin == "auto" else thin
+    weights = calibration = None
     if thin > 1:
-        seed = grid[0]["seed"]
-        tail = task.labels(outcomes, threshold) == 1
-        kept = tail | _one_in(thin, times, f"thin {seed}")
+        tail = task.labels(rows["outcome"].to_numpy(), threshold) == 1
+        kept = tail | _one_in(thin, rows.index, f"thin {seed}")
         # The kept rows would bias the signal threshold, so it gets a sample blind to the label.
-        sampled = _one_in(max(len(rows) // _CALIBRATION_ROWS, 1), times, f"calibrate {seed}")
-        calibration = features(times[sampled])
-        times, outcomes = times[kept], outcomes[kept]
-        weights = np.where(tail[kept], 1, thin).astype(np.float32)
-    matrix, targets = features(times), task.targets(outcomes, threshold).astype(np.float32)
-    return [
-        FitInput(matrix, targets, weights, calibration, parameters, model.rounds, thin)
-        for parameters in grid
-    ]
+        sampled = _one_in(max(len(rows) // _CALIBRATION_ROWS, 1), rows.index, f"calibrate {seed}")
+        calibration = features.at(rows.index[sampled])
+        rows, weights = rows[kept], np.where(tail[kept], 1, thin).astype(np.float32)
+    targets = task.targets(rows["outcome"].to_numpy(), threshold).astype(np.float32)
+    ends = instants_of(rows["label_end"])
+    return TrainingSet(features.at(rows.index), targets, ends, weights, calibration, thin)
 
 
 def feature_matrix(table: pd.DataFrame) -> np.ndarray:
@@ -76,9 +59,7 @@ def feature_matrix(table: pd.DataFrame) -> np.ndarray:
     return np.ascontiguousarray(np.where(np.isinf(matrix), np.nan, matrix))
 
 
-def _thinning(rows: int, task: Task, model: ModelSettings) -> int:
-    if model.thin != "auto":
-        return model.thin
+def _automatic_thinning(rows: int, task: Task) -> int:
     if rows < _AUTO_MIN_ROWS or not task.is_classifier:
         return 1
     return min(rows // _AUTO_ROWS_KEPT, _AUTO_MAX_THIN)

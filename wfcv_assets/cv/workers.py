@@ -4,25 +4,45 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import psutil
 from joblib import Parallel, cpu_count, delayed, parallel_config
+from pydantic import Field
 
-from wfcv_assets.cv.fit import Fit, fit_booster
-from wfcv_assets.cv.training import FitInput
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.settings import ComputeSettings
-from wfcv_assets.store.fits import results_version
+from wfcv_assets.models.learner import Fit, Learner, TrainingSet
+from wfcv_assets.validation import Settings
 
-__all__ = ["attempt", "fit_all", "in_threads", "local_workers", "usable_memory"]
+__all__ = [
+    "ComputeSettings",
+    "Job",
+    "attempt",
+    "fit_all",
+    "in_threads",
+    "local_workers",
+    "usable_memory",
+]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CGROUP_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
-# A fit's matrix, LightGBM's copies while it bins, and the next input being prepared.
+# A fit's matrix, the learner's copies of it, and the next input being prepared.
 _MEMORY_PER_MATRIX = 3
+
+
+class ComputeSettings(Settings):
+    """The `[compute]` table: where fits run. It never changes a result."""
+
+    workers: int | None = Field(None, ge=1, strict=True)
+    dask: str | None = None
+
+
+class Job(NamedTuple):
+    key: str
+    learner: Learner
+    data: TrainingSet
 
 
 def attempt(work: Callable[..., Result], *arguments: Any) -> Result | Exception:
@@ -36,22 +56,20 @@ def attempt(work: Callable[..., Result], *arguments: Any) -> Result | Exception:
 def in_threads(
     work: Callable[[Item], Result], items: list[Item], compute: ComputeSettings
 ) -> Iterator[Result | Exception]:
-    """`attempt` each item, yielding results in order. LightGBM and Arrow release the GIL."""
+    """`attempt` each item, yielding results in order. Fits and Arrow release the GIL."""
     parallel = Parallel(local_workers(compute), backend="threading", return_as="generator")
     return parallel(delayed(attempt)(work, item) for item in items)
 
 
-def fit_all(
-    inputs: Iterable[tuple[str, FitInput]], compute: ComputeSettings
-) -> Iterator[tuple[str, Fit | Exception]]:
-    """Fit each keyed input, drawing the next only when a worker is free to take it."""
-    inputs = iter(inputs)
-    if (first := next(inputs, None)) is None:
+def fit_all(jobs: Iterable[Job], compute: ComputeSettings) -> Iterator[tuple[str, Fit | Exception]]:
+    """Fit each job, drawing the next only when a worker is free to take it."""
+    jobs = iter(jobs)
+    if (first := next(jobs, None)) is None:
         return
-    with _backend(compute, first[1].features.nbytes * _MEMORY_PER_MATRIX):
+    with _backend(compute, first.data.features.nbytes * _MEMORY_PER_MATRIX):
         parallel = Parallel(return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")
-        tasks = chain([first], inputs)
-        yield from parallel(delayed(_fit)(key, given, results_version()) for key, given in tasks)
+        tasks = (delayed(_fit)(*job, job.learner.version) for job in chain([first], jobs))
+        yield from parallel(tasks)
 
 
 def local_workers(compute: ComputeSettings, bytes_each: int = 1) -> int:
@@ -69,13 +87,15 @@ def usable_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return min(limits)
 
 
-def _fit(key: str, given: FitInput, version: str) -> tuple[str, Fit | Exception]:
-    if version != results_version():
+def _fit(
+    key: str, learner: Learner, data: TrainingSet, version: str
+) -> tuple[str, Fit | Exception]:
+    if version != learner.version:
         return key, WfcvError(
-            f"A worker has results version {results_version()}, and this machine has {version}. "
-            "Install the same wfcv and LightGBM on both."
+            f"A worker has results version {learner.version}, and this machine has {version}. "
+            "Install the same wfcv and libraries on both."
         )
-    return key, attempt(fit_booster, given)
+    return key, attempt(learner.fit, data)
 
 
 @contextmanager

@@ -8,37 +8,47 @@ import dagster as dg
 import pandas as pd
 
 from wfcv_assets.cv.folds import Fold
-from wfcv_assets.store.chunks import BlockTable
+from wfcv_assets.cv.records import Choice, Labels, Score, candidate_columns
+from wfcv_assets.store.chunks import ChunkedTable
 from wfcv_assets.store.files import read_parquet
-from wfcv_assets.store.folds import FoldAsset, FoldPlan
-from wfcv_assets.store.plan import Plan
-from wfcv_assets.store.views import OOS_COLUMNS
+from wfcv_assets.store.folds import FoldPlan
+from wfcv_assets.store.manifests import OosManifest, ReportManifest, ReturnsManifest
+from wfcv_assets.store.schemas import columns_of
+from wfcv_assets.store.snapshot import Snapshot
 
-__all__ = ["block_table", "fold", "folds", "oos", "report"]
+__all__ = ["chunked_table", "fold", "folds", "oos", "report", "returns"]
 
 _PREVIEW_ROWS = 5
 _PREVIEW_COLUMNS = 12
 
 
-def block_table(table: BlockTable) -> dict[str, Any]:
-    last = table.read_block(table.blocks[-1])
+def chunked_table(table: ChunkedTable[Any]) -> dict[str, Any]:
+    last = table.read_chunk(table.chunks[-1])
     tail = last.slice(max(len(last) - _PREVIEW_ROWS, 0)).to_pandas()
-    return _table(tail, table.manifest["rows"]) | {
+    return _table(tail, table.manifest.rows) | {
         "first bar": str(table.first),
         "last bar": str(table.last),
         "path": dg.MetadataValue.path(table.folder),
     }
 
 
-def oos(plan: Plan) -> dict[str, Any]:
-    found = plan.published.manifest
-    last = read_parquet(max(plan.published.folder.glob("oos/*.parquet")), OOS_COLUMNS)
-    return _table(last.to_pandas().tail(_PREVIEW_ROWS), found["rows"]) | {
-        "folds": len(found["folds"]),
-        "signals": found["signals"],
-        "signal rate": found["signals"] / found["rows"],
-        "notes": " ".join(found["notes"]) or "none",
-        "path": dg.MetadataValue.path(plan.published.folder),
+def returns(table: ChunkedTable[ReturnsManifest]) -> dict[str, Any]:
+    notes = " ".join(table.manifest.warnings) or "none"
+    return chunked_table(table) | {
+        "share of null returns": table.manifest.null_share,
+        "notes": notes,
+    }
+
+
+def oos(published: Snapshot[OosManifest]) -> dict[str, Any]:
+    found = published.manifest
+    last = read_parquet(max(published.folder.glob("oos/*.parquet")), columns_of("oos"))
+    return _table(last.to_pandas().tail(_PREVIEW_ROWS), found.rows) | {
+        "folds": len(found.folds),
+        "signals": found.signals,
+        "signal rate": found.signals / found.rows,
+        "notes": " ".join(found.notes) or "none",
+        "path": dg.MetadataValue.path(published.folder),
     }
 
 
@@ -54,73 +64,67 @@ def folds(laid: list[Fold]) -> dict[str, Any]:
     }
 
 
-def report(plan: Plan, summary: dict[str, Any]) -> dict[str, Any]:
+def report(stored: Snapshot[ReportManifest], plots: dict[str, str]) -> dict[str, Any]:
     return {
-        "verdict": summary["headline"],
-        "why": summary["text"],
-        "page": dg.MetadataValue.path(plan.report.target / "report.html"),
-        **{title: _picture(svg) for title, svg in summary["plots"].items()},
+        "verdict": stored.manifest.headline,
+        "why": stored.manifest.text,
+        "page": dg.MetadataValue.path(stored.target / "report.html"),
+        **{title: _picture(svg) for title, svg in plots.items()},
     }
 
 
-def fold(asset: FoldAsset, planned: FoldPlan, recomputed: bool) -> dict[str, Any]:
+def fold(planned: FoldPlan, asset: str, recomputed: bool) -> dict[str, Any]:
     """One partition's facts. The UI plots the numbers across folds."""
-    describe = {"labels": _labels, "boosters": _boosters, "signals": _signals}[asset]
     window = planned.fold
-    facts = describe(planned.stored(asset)) | {
+    facts = _facts(planned.partition(asset).stored.manifest.result) | {
         "training": _period(window.train_start, window.train_end),
         "validation": _period(window.val_start, window.val_end),
+        "labels end before": str(window.purge_at) if asset == "labels" else "",
         "complete": planned.complete,
         "recomputed": recomputed,
     }
-    return {name: value for name, value in facts.items() if not pd.isna(value) and value != ""}
+    return {
+        name: value for name, value in facts.items() if pd.isna(value) is not True and value != ""
+    }
 
 
 def _period(start: pd.Timestamp, end: pd.Timestamp) -> str:
     return f"{start:%a %Y-%m-%d %H:%M} to {end:%a %Y-%m-%d %H:%M %Z}"
 
 
-def _labels(record: dict[str, Any]) -> dict[str, Any]:
-    own = record["own"]
-    return {
-        "label threshold": own["threshold"],
-        "inner label threshold": record.get("inner", {}).get("threshold"),
-        "training rows": own["rows"],
-        "tail rows": own["tail_rows"],
-        "rows purged": own["rows_purged"],
-        "labels end before": own["purge_at"],
-    }
-
-
-def _boosters(record: dict[str, Any]) -> dict[str, Any]:
-    if not (model := record.get("model")):
-        return {"note": "no row to train on"}
-    selection = record["selection"]
-    return {
-        "rounds": model["rounds"],
-        "trees used": min(model["rounds"], model["trees"]),
-        "grid point": model["settings"],
-        "cv loss": selection["losses"][selection["chosen"]],
-        "cv rows": selection["cv_rows"],
-        "thin": model["thin"],
-        "rows fitted": model["rows"],
-        "lightgbm": dg.MetadataValue.json(model["parameters"]),
-        "model": model["key"],
-        "note": selection["note"],
-    }
-
-
-def _signals(record: dict[str, Any]) -> dict[str, Any]:
-    facts = {"dagster/partition_row_count": record["rows"]}
-    facts |= {name: record[name] for name in ("status", "signals", "note")}
-    if not record["rows"]:
-        return facts
-    scores = record["candidate_scores"]
-    return facts | {
-        "signal threshold": record["threshold"],
-        "signal rate": record["signals"] / record["rows"],
-        "oos loss": scores["oos_loss"][scores["chosen"].index(True)],
-    }
+def _facts(result: Labels | Choice | Score | None) -> dict[str, Any]:
+    match result:
+        case Labels(windows=windows):
+            return {
+                "label threshold": windows["own"].threshold,
+                "inner label threshold": windows["inner"].threshold if "inner" in windows else None,
+                "training rows": windows["own"].rows,
+                "tail rows": windows["own"].tail_rows,
+                "rows purged": windows["own"].rows_purged,
+            }
+        case Choice(model=model, selection=selection) if model:
+            columns = candidate_columns(model.candidate)
+            return {
+                "rounds": columns["rounds"],
+                "trees used": model.trees,
+                "grid point": columns["settings"],
+                "cv loss": selection.losses[selection.chosen],
+                "cv rows": selection.cv_rows,
+                "thin": model.thin,
+                "rows fitted": model.rows,
+                "parameters": dg.MetadataValue.json(model.parameters),
+                "model": model.key,
+                "note": selection.note,
+            }
+        case Score(rows=rows, candidate_scores=scores):
+            return {
+                "dagster/partition_row_count": rows,
+                **result.model_dump(include={"status", "signals", "note"}),
+                "signal threshold": result.threshold,
+                "signal rate": result.signals / rows if rows else None,
+                "oos loss": scores["oos_loss"][scores["chosen"].index(True)] if rows else None,
+            }
+    return {"note": "no row to train on"}
 
 
 def _table(tail: pd.DataFrame, rows: int) -> dict[str, Any]:

@@ -1,24 +1,25 @@
-"""What Dagster calls a project's assets, jobs and partitions."""
+"""What Dagster calls a project's groups, jobs and partitions."""
 
 import dagster as dg
 
-__all__ = ["INGEST_JOB", "REPORTS_JOB", "folds_job", "group", "partitions"]
+from wfcv_assets.graph import Asset
 
-INGEST_JOB = "ingest"
-REPORTS_JOB = "reports"
-
-
-def identifier(name: str) -> str:
-    return name.replace("-", "_")
+__all__ = ["group", "job_of", "partitions"]
 
 
-def group(kind: str, name: str) -> str:
-    return f"{kind}_{identifier(name)}"
+def group(asset: Asset) -> str:
+    return f"{asset.table}_{_identifier(asset.owner)}"
 
 
-def folds_job(experiment: str) -> str:
-    return f"{identifier(experiment)}_folds"
+def job_of(asset: Asset) -> str:
+    """Each experiment's folds are a job of their own, since they have partitions of their own."""
+    jobs = {"ingest": "ingest", "folds": f"{_identifier(asset.owner)}_folds", "report": "reports"}
+    return jobs[asset.phase]
 
 
 def partitions(experiment: str) -> dg.DynamicPartitionsDefinition:
-    return dg.DynamicPartitionsDefinition(name=f"{identifier(experiment)}_fold")
+    return dg.DynamicPartitionsDefinition(name=f"{_identifier(experiment)}_fold")
+
+
+def _identifier(name: str) -> str:
+    return name.replace("-", "_")

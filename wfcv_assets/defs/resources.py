@@ -1,18 +1,25 @@
-"""What every run is given: the project, under its lock, and an in-memory DuckDB."""
+"""What every run is given: the project, under its lock, and its fits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import dagster as dg
-import psutil
 
+from wfcv_assets.defs.liveness import this_process
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
-from wfcv_assets.steps.run import Run
+from wfcv_assets.store.fits import FitCache
 
-__all__ = ["PROCESS_TAG", "ProjectResource", "is_alive", "this_process"]
+__all__ = ["Progress", "ProjectResource", "Workspace"]
 
-PROCESS_TAG = "wfcv/process"
+# Hears what is being done, how much of it is done, and how much there is.
+Progress = Callable[[str, int, int], None]
+
+
+class Workspace:
+    def __init__(self, project: Project, progress: Progress = lambda *_: None) -> None:
+        self.project, self.progress = project, progress
+        self.fits = FitCache(project.fits_folder, project.compute)
 
 
 class ProjectResource(dg.ConfigurableResource):
@@ -21,26 +28,11 @@ class ProjectResource(dg.ConfigurableResource):
     root: str
 
     @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Run]:
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Workspace]:
         if context.instance and context.run:
-            context.instance.add_run_tags(context.run.run_id, {PROCESS_TAG: this_process()})
+            context.instance.add_run_tags(context.run.run_id, this_process())
         try:
             with Project.load(self.root).lock():
-                yield Run(Project.load(self.root))
+                yield Workspace(Project.load(self.root))
         except WfcvError as error:
             raise dg.Failure(str(error)) from None
-
-
-def this_process() -> str:
-    """A process's number and start time: the number alone may be used again."""
-    process = psutil.Process()
-    return f"{process.pid}@{process.create_time():.0f}"
-
-
-def is_alive(tag: str) -> bool:
-    pid, started = map(int, tag.split("@"))
-    try:
-        process = psutil.Process(pid)
-        return abs(process.create_time() - started) < 5 and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False

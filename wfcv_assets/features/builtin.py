@@ -16,7 +16,12 @@ def builtin_features(
     session: Session = CME_GLOBEX,
     returns: ReturnUnit = "percent",
 ) -> pd.DataFrame:
-    """What `features = ["builtin"]` gives a model, as float32 on the bars' index."""
+    """What `features = ["builtin"]` gives a model, as float32 on the bars' index.
+
+    >>> from wfcv_assets import synthetic_bars
+    >>> builtin_features(synthetic_bars(1, "1h")).shape
+    (115, 41)
+    """
     bars, bar_size = as_bars(bars, returns)
     return compute_builtin(bars, bar_size, session, returns, bars["volume"].gt(0).any())
 

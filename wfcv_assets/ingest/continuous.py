@@ -32,7 +32,7 @@ def make_continuous(
     summary: Summary,
 ) -> None:
     """Reduce `rows` to one per time, add `raw_close` and adjust the prices, all in place."""
-    in_points = settings.returns == "points"
+    in_points = settings.unit == "points"
     _fill_prices(rows, in_points=in_points)
     ready_made = settings.adjustment in ("ratio", "difference") or "raw_close" in rows
     front = np.ones(len(rows["ts"]), dtype=bool)
@@ -73,7 +73,7 @@ def _rolls_within_contracts(
                 "The bars name their contracts, so the rolls are known. Leave `roll_dates` out."
             )
         return []
-    gaps = Gaps.of(rows, summary.bar_size, in_points=settings.returns == "points")
+    gaps = Gaps.of(rows, summary.bar_size, in_points=settings.unit == "points")
     gaps.jumps[[roll.row for roll in known]] = False
     gaps.large[[roll.row for roll in known]] = False
     if all(contract.name for contract in contracts) and _may_be_contracts(rows):

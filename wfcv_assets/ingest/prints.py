@@ -39,7 +39,7 @@ def find_bad_prints(
         low, high = np.minimum(price, level), np.maximum(price, level)
         return (low > 0) & (high >= MOST_TIMES * low) & (high - low > far)
 
-    if settings.returns == "percent":
+    if settings.unit == "percent":
         far = np.minimum(far, 0.8 * np.abs(last))
     sound = 0
     leaping = np.any([leaps(price, last, far) for price in prices.values()], axis=0)
@@ -52,7 +52,7 @@ def find_bad_prints(
     spikes = np.flatnonzero((move > far / 2) & (far > 0) & (move > _SPIKE_SHARE * np.abs(last)))
     spikes = spikes[spikes < len(close) - 1]
     bad[spikes[np.abs(close[spikes + 1] - last[spikes]) < move[spikes] / 10]] = True
-    if settings.returns == "percent" and settings.bad_prints == "drop":
+    if settings.unit == "percent" and settings.bad_prints == "drop":
         bad |= close <= 0
     if bad.any() and settings.bad_prints is None:
         row = int(bad.argmax())

@@ -45,10 +45,7 @@ class Reading:
 
 
 def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = parse_file) -> Reading:
-    """Read, merge and roll these files, or raise a `WfcvError` that names the setting to add.
-
-    >>> read_bars([Path("NQ.csv")], BarSettings(timezone="America/New_York"))  # doctest: +SKIP
-    """
+    """Read, merge and roll these files, or raise a `WfcvError` that names the setting to add."""
     parsed = _parse_all(paths, settings, parse)
     files = files_of_one_series(parsed, settings)
     size = find_bar_size(files, settings)

@@ -1,5 +1,6 @@
 """How a dataset's files are to be read."""
 
+import codecs
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
@@ -8,8 +9,17 @@ from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, mode
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.expiries import RollCycle
 from wfcv_assets.ingest.tables.stamps import split_clock
+from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
-from wfcv_assets.validation import Duration, Settings, check_time_zone, one_or_many, readable_by
+from wfcv_assets.validation import (
+    AS_A_SET,
+    Duration,
+    Settings,
+    check_time_zone,
+    compared_as,
+    one_or_many,
+    readable_by,
+)
 
 __all__ = ["BarSettings", "Columns"]
 
@@ -52,22 +62,31 @@ def _encoding(name: str) -> str:
 class BarSettings(Settings):
     """The keys of a `[datasets.NAME]` table that decide its `bars`."""
 
+    decides = "bars"
+
     timezone: Annotated[str, readable_by(_clock)] | None = None
     stamp: Literal["open", "close"] = "open"
     trade_dates: bool = False
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
-    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    encoding: Annotated[
+        str, AfterValidator(_encoding), compared_as(lambda name: codecs.lookup(name).name)
+    ] = "utf-8"
     columns: Annotated[Columns, BeforeValidator(_ts_as_time)] = Columns()
     bar_size: Duration | None = None
-    symbol: str | None = None
+    symbol: Annotated[str, compared_as(str.upper)] | None = None
     prefer: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
     bad_prints: Literal["drop", "keep"] | None = None
     adjustment: Literal["ratio", "difference", "none"] | None = None
-    roll_dates: tuple[RollDate, ...] | Literal["suspected"] | None = None
-    roll_cycle: RollCycle | None = None
-    returns: Literal["percent", "points"] = "percent"
+    roll_dates: Annotated[tuple[RollDate, ...], AS_A_SET] | Literal["suspected"] | None = None
+    roll_cycle: Annotated[RollCycle | None, compared_as(lambda cycle: cycle or "index")] = None
+    returns: ReturnUnit = "percent"
     session: Session = CME_GLOBEX
+
+    @property
+    def unit(self) -> ReturnUnit:
+        """That of the returns, which the key `returns` sets."""
+        return self.returns
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:

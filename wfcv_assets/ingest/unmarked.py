@@ -37,7 +37,7 @@ def unmarked_rolls(
     rows: Rows, gaps: Gaps, files: Sequence[ParsedFile], settings: BarSettings, summary: Summary
 ) -> list[int]:
     """The rows at which to adjust a series whose contracts are not named."""
-    source, in_points = files[-1].source, settings.returns == "points"
+    source, in_points = files[-1].source, settings.unit == "points"
     recurring = recurring_cycle(rows, gaps, settings.roll_cycle)
     cycle = recurring or settings.roll_cycle or "index"
     expiries = suspect_rolls(rows, gaps, CYCLES[cycle], in_points=in_points)

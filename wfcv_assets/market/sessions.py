@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.validation import Settings, TimeZone, readable_by
+from wfcv_assets.validation import AS_A_SET, Settings, TimeZone, compared_as, readable_by
 
 __all__ = [
     "CME_GLOBEX",
@@ -39,7 +39,7 @@ def parse_clock(text: str) -> timedelta:
     return offset
 
 
-Clock = Annotated[str, readable_by(parse_clock)]
+Clock = Annotated[str, readable_by(parse_clock), compared_as(parse_clock)]
 
 
 def week_of_date(day: date) -> int:
@@ -65,15 +65,17 @@ class Session(Settings):
     A session is named after the day on which it closes, and `weekdays` lists those days. It
     opens the evening before unless `open` is earlier than `close`.
 
-    >>> Session(timezone="America/New_York", open="09:30", close="16:00")  # doctest: +SKIP
+    >>> stocks = Session(timezone="America/New_York", open="09:30", close="16:00")
+    >>> print(stocks.opens(pd.DatetimeIndex(["2024-01-08"]))[0])
+    2024-01-08 09:30:00-05:00
     """
 
     timezone: TimeZone = "America/Chicago"
     open: Clock = "17:00"
     close: Clock = "16:00"
-    weekdays: tuple[Annotated[Weekday, BeforeValidator(_short_day_name)], ...] = Field(
-        ("mon", "tue", "wed", "thu", "fri"), min_length=1
-    )
+    weekdays: Annotated[
+        tuple[Annotated[Weekday, BeforeValidator(_short_day_name)], ...], AS_A_SET
+    ] = Field(("mon", "tue", "wed", "thu", "fri"), min_length=1)
 
     @property
     def close_offset(self) -> timedelta:

@@ -30,6 +30,9 @@ def synthetic_bars(
 
     `edge` plants a slow hidden trend that past returns give away, `drift` is a constant one,
     and `bounce` is half the bid-ask spread. All three are in units of a bar's volatility.
+
+    >>> print(*synthetic_bars(1, "1h", start="2024-01-07").index[[0, -1]], sep=" to ")
+    2024-01-07 23:00:00+00:00 to 2024-01-12 21:00:00+00:00
     """
     from scipy.signal import lfilter
 

@@ -11,9 +11,9 @@ import pandas as pd
 from wfcv_assets.errors import listing
 from wfcv_assets.market.synthetic import replace_future
 from wfcv_assets.project import Project
-from wfcv_assets.steps.checks import Finding
-from wfcv_assets.steps.publish import check_folds
-from wfcv_assets.store.files import read_parquet, write_parquet
+from wfcv_assets.steps.checks import CheckResult
+from wfcv_assets.steps.publish import check_series
+from wfcv_assets.store.files import write_parquet
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.plan import Plan
 
@@ -41,21 +41,25 @@ class Past:
     def at(cls, cut: Cut, plan: Plan) -> Self:
         [week] = plan.session.weeks(pd.DatetimeIndex([cut.time]))
         [first] = plan.session.weeks(pd.DatetimeIndex([plan.dataset.features.first]))
-        decisions, parts = {"earlier features": plan.dataset.features.weeks_digest(first, week)}, []
+        decisions: dict[str, Any]
+        decisions, parts = (
+            {"earlier features": plan.dataset.features.digest_of(range(first, week))},
+            [],
+        )
         for fold in (fold for fold in plan.folds if fold.name in cut.folds):
-            model, signals = fold.stored("boosters").get("model", {}), fold.stored("signals")
+            _, labels, choice, score = fold.records
             decisions |= {
-                f"label threshold of {fold.name}": repr(fold.stored("labels")["own"]["threshold"]),
-                f"model of {fold.name}": repr((model.get("key"), model.get("rounds"))),
-                f"signal threshold of {fold.name}": repr(signals.get("threshold")),
+                f"label threshold of {fold.name}": repr(labels.windows["own"].threshold),
+                f"model of {fold.name}": choice.model
+                and (choice.model.key, choice.model.candidate),
+                f"signal threshold of {fold.name}": repr(score.threshold),
             }
-            if signals["rows"]:
-                columns = ["ts", "known_at", "prediction", "signal"]
-                parts.append(read_parquet(fold.folder / "oos.parquet", columns).to_pandas())
+            if score.rows:
+                parts.append(fold.signals.read("oos", ["ts", "known_at", "prediction", "signal"]))
         rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame({"known_at": []})
         return cls(decisions, rows[rows["known_at"] <= cut.time])
 
-    def compare(self, other: Self, cut: Cut) -> Finding:
+    def compare(self, other: Self, cut: Cut) -> CheckResult:
         changed = [
             name for name, value in self.decisions.items() if other.decisions.get(name) != value
         ]
@@ -63,9 +67,9 @@ class Past:
             changed.append("predictions or signals")
         after = f"after {cut.time:%Y-%m-%d %H:%M} UTC, {cut.where}"
         if changed:
-            return Finding(False, f"{after}: changed the {listing(changed)}")
+            return CheckResult(False, f"{after}: changed the {listing(changed)}")
         kept = f"{len(self.signals):,} earlier predictions, the models and the thresholds"
-        return Finding(True, f"{after}: {kept} are bit-identical")
+        return CheckResult(True, f"{after}: {kept} are bit-identical")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,20 +85,20 @@ class _Elsewhere(Project):
 
 def choose_cuts(plan: Plan) -> list[Cut]:
     """At a fold boundary, where labels reach across, and inside the first and last folds."""
-    folds = [fold for fold in plan.folds if fold.stored("signals")["status"] == "ok"]
+    folds = [fold for fold in plan.folds if fold.records.score.status == "ok"]
 
     def known_at(fold: FoldPlan) -> pd.Series:
-        return read_parquet(fold.folder / "oos.parquet", ["known_at"]).to_pandas()["known_at"]
+        return fold.signals.read("oos", ["known_at"])["known_at"]
 
     def inside(fold: FoldPlan, share: float) -> Cut:
         time = (times := known_at(fold)).iloc[int(share * len(times))]
         return Cut(time, [fold.name], fold.fold.val_end, f"inside fold {fold.name}")
 
-    purging = [fold for fold in folds if fold.stored("labels")["own"]["rows_purged"]] or folds
+    purging = [fold for fold in folds if fold.records.labels.windows["own"].rows_purged] or folds
     fold = purging[len(purging) // 2]
     before = [other.name for other in folds if other.fold.val_end == fold.fold.train_end]
     # Before the first bar has closed, so that even a one-bar label would feel it.
-    opening = fold.fold.val_start.tz_convert("UTC") + plan.dataset.bars.bar_size / 2
+    opening = fold.fold.val_start.tz_convert("UTC") + plan.dataset.bars.manifest.bar_size / 2
     boundary = Cut(opening, [*before, fold.name], fold.fold.val_end, f"as fold {fold.name} opens")
     return [inside(folds[-1], 0.63), boundary, inside(folds[0], 0.37)]
 
@@ -106,11 +110,11 @@ def project_with_another_future(
     datasets = {}
     for name, table in bars.items():
         settings = plan.project.dataset(name)
-        future = replace_future(table[table.index < cut.end], cut.time, settings.returns)
+        future = replace_future(table[table.index < cut.end], cut.time, settings.unit)
         write_parquet(path := folder / f"{name}.parquet", future.reset_index())
         datasets[name] = settings.model_dump(include={"session", "returns"}) | {
             "bars": str(path),
-            "adjustment": "ratio" if settings.returns == "percent" else "difference",
+            "adjustment": "ratio" if settings.unit == "percent" else "difference",
         }
     datasets[plan.dataset.name]["features"] = list(plan.dataset.settings.features)
     experiments = {plan.name: plan.project.experiments[plan.name]}
@@ -118,10 +122,10 @@ def project_with_another_future(
     return _Elsewhere(**vars(plan.project) | tables, folder=folder)
 
 
-def checklist(plan: Plan) -> dict[str, Finding]:
+def checklist(plan: Plan) -> dict[str, CheckResult]:
     """Every fold of the published series, measured again."""
     with duckdb.connect() as con:
-        checks = check_folds(plan, con)
+        checks = check_series(plan, plan.folds, plan.published.folder, con)
         return {
             "explicit timestamps": _explicit_timestamps(con),
             "unique, sorted index": checks["unique_sorted_index"],
@@ -134,17 +138,17 @@ def checklist(plan: Plan) -> dict[str, Finding]:
         }
 
 
-def _explicit_timestamps(con: duckdb.DuckDBPyConnection) -> Finding:
+def _explicit_timestamps(con: duckdb.DuckDBPyConnection) -> CheckResult:
     columns = con.sql(
         """SELECT table_name || '.' || column_name, data_type FROM duckdb_columns()
         WHERE data_type LIKE 'TIMESTAMP%' AND database_name = 'memory'"""
     ).fetchall()
     if naive := [name for name, kind in columns if "TIME ZONE" not in kind]:
-        return Finding(False, f"no time zone on {listing(naive)}")
-    return Finding(bool(columns), f"all {len(columns)} time columns carry a time zone")
+        return CheckResult(False, f"no time zone on {listing(naive)}")
+    return CheckResult(bool(columns), f"all {len(columns)} time columns carry a time zone")
 
 
-def _right_tail(plan: Plan, con: duckdb.DuckDBPyConnection) -> Finding:
+def _right_tail(plan: Plan, con: duckdb.DuckDBPyConnection) -> CheckResult:
     """Labelled rows lie beyond all others on the side's own tail, and so do signalled ones."""
     task = plan.settings
     wrong = con.execute(
@@ -156,22 +160,22 @@ def _right_tail(plan: Plan, con: duckdb.DuckDBPyConnection) -> Finding:
         {"side": task.direction, "way": task.prediction_direction},
     ).fetchall()
     if wrong:
-        return Finding(False, f"the wrong tail in fold {listing(np.ravel(wrong))}")
+        return CheckResult(False, f"the wrong tail in fold {listing(np.ravel(wrong))}")
     [(mean,)] = con.sql(
         "SELECT coalesce(avg(forward_return), 0) FROM oos WHERE label = 1"
     ).fetchall()
     end = "highest" if task.prediction_direction > 0 else "lowest"
-    return Finding(
+    return CheckResult(
         True,
         f"{task.side}: labelled bars move {mean:+.3g} on average; the {end} predictions signal",
     )
 
 
-def _folds_stored(plan: Plan, con: duckdb.DuckDBPyConnection) -> Finding:
+def _folds_stored(plan: Plan, con: duckdb.DuckDBPyConnection) -> CheckResult:
     stored = con.sql("SELECT fold_id, train_start, train_end, val_start, val_end FROM folds")
     planned = [tuple(fold.fold[name] for name in stored.columns) for fold in plan.folds]
     same = stored.fetchall() == planned
-    return Finding(
+    return CheckResult(
         same,
         f"{len(planned)} folds {'are' if same else 'are not'} stored with their four timestamps",
     )

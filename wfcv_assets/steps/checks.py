@@ -7,31 +7,38 @@ import duckdb
 import numpy as np
 import pandas as pd
 
+from wfcv_assets.cv.recipe import Recipe
+from wfcv_assets.cv.records import FoldRecords
 from wfcv_assets.errors import listing
-from wfcv_assets.store.folds import FoldPlan
-from wfcv_assets.store.plan import Plan
+from wfcv_assets.market.sessions import Session
+from wfcv_assets.store.fits import FitCache
 
-__all__ = ["CHECKS", "Finding", "Staged"]
+__all__ = ["CHECKS", "CheckResult", "Staged"]
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     passed: bool
     message: str
 
 
 @dataclass
 class Staged:
-    """Views of a series, the folds whose rows are to be checked, and every fold's records."""
+    """Views of a series, the `folds` whose rows are to be checked, and what they are held to."""
 
     con: duckdb.DuckDBPyConnection
-    plan: Plan
-    folds: list[FoldPlan]
-    records: dict[str, dict[str, Any]]
+    folds: list[FoldRecords]
+    recipe: Recipe
+    session: Session
+    fits: FitCache
+    expected_folds: list[str]
+    last_bar: pd.Timestamp
 
     def __post_init__(self) -> None:
         self._measured: dict[tuple[Any, ...], Any] = {}
-        names = {"names": [fold.name for fold in self.folds]}
-        start = min(window.train_start for f in self.folds for window in f.windows.values())
+        names = {"names": [one.fold.key for one in self.folds]}
+        start = min(
+            w.train_start for one in self.folds for w in self.recipe.windows(one.fold).values()
+        )
         span = {"start": start, "end": self.folds[-1].fold.val_end}
         self.con.execute(
             "CREATE OR REPLACE TEMP TABLE checked AS FROM folds WHERE fold IN $names", names
@@ -57,21 +64,21 @@ class Staged:
             [self._measured[start, end, purge_at]] = self.con.execute(
                 """SELECT count(outcome), coalesce(quantile_cont(outcome, ?), 'nan') FROM past
                 WHERE ts >= ? AND ts < ? AND label_end < ?""",
-                [self.plan.settings.label_percentile / 100, start, end, purge_at],
+                [self.recipe.task.label_percentile / 100, start, end, purge_at],
             ).fetchall()
         return self._measured[start, end, purge_at]
 
 
-def unique_sorted_index(staged: Staged) -> Finding:
+def unique_sorted_index(staged: Staged) -> CheckResult:
     """Every bar appears once, in time order."""
     times = staged.con.sql("SELECT epoch_us(ts) AS ts FROM oos").fetchnumpy()["ts"]
     faults = pd.to_datetime(times[1:][np.diff(times) <= 0], unit="us", utc=True)
-    return _finding(faults, "Repeated or out of order", f"{len(times):,} rows, unique and sorted")
+    return _result(faults, "Repeated or out of order", f"{len(times):,} rows, unique and sorted")
 
 
-def session_alignment(staged: Staged) -> Finding:
+def session_alignment(staged: Staged) -> CheckResult:
     """Every row lies in a session and in its own fold's window, and folds span whole weeks."""
-    session = staged.plan.session
+    session = staged.session
     days = session.day_numbers
     # On a clock moved back by `open`, each session starts at midnight of its own day.
     clock = {"zone": session.timezone, "open": session.open_offset}
@@ -104,12 +111,11 @@ def session_alignment(staged: Staged) -> Finding:
         f"{checked:,} rows in session and in their fold's window; every fold runs from a "
         f"{session.open} weekly open to a {session.close} weekly close, {session.timezone}"
     )
-    return _finding(bounds + rows, "Off the session or the fold's window", passed)
+    return _result(bounds + rows, "Off the session or the fold's window", passed)
 
 
-def no_missing_or_overlapping_fold(staged: Staged) -> Finding:
+def no_missing_or_overlapping_fold(staged: Staged) -> CheckResult:
     """Validation windows follow each other, and each holds all of its bars."""
-    labels = {name: record["labels"]["own"] for name, record in staged.records.items()}
     faults = staged.column(
         """SELECT 'fold ' || fold || ' does not follow the one before' FROM folds
         QUALIFY lag(val_end) OVER (ORDER BY val_start) != train_end
@@ -124,55 +130,46 @@ def no_missing_or_overlapping_fold(staged: Staged) -> Finding:
             SELECT fold, count(*) AS scored FROM scored SEMI JOIN checked USING (fold) GROUP BY ALL)
         SELECT format('fold {} has {} of {} bars', fold, coalesce(scored, 0), coalesce(bars, 0))
         FROM due FULL JOIN found USING (fold) WHERE bars IS DISTINCT FROM scored""",
-        last=staged.plan.dataset.features.last,
-        sparse=[name for name, own in labels.items() if own.get("mostly_empty")],
+        last=staged.last_bar,
+        sparse=[one.fold.key for one in staged.folds if one.labels.windows["own"].mostly_empty],
     )
     stored = staged.column("SELECT fold FROM folds")
-    faults += [f"fold {f.name} is missing" for f in staged.plan.folds if f.name not in stored]
-    return _finding(
-        faults, "Holes or overlaps", f"{len(stored)} folds, none missing or overlapping"
-    )
+    faults += [f"fold {name} is missing" for name in staged.expected_folds if name not in stored]
+    return _result(faults, "Holes or overlaps", f"{len(stored)} folds, none missing or overlapping")
 
 
-def training_labels_purged(staged: Staged) -> Finding:
+def training_labels_purged(staged: Staged) -> CheckResult:
     """No label that a fit or a selection was given ends in the window that judges it."""
     faults, purged = [], 0
-    for fold in staged.folds:
-        boosters = staged.records[fold.name]["boosters"]
-        purged += staged.records[fold.name]["labels"]["own"]["rows_purged"]
-        for role, window in fold.windows.items():
-            limit = min(window.purge_at, window.val_start)
+    for fold, labels, choice, _score in staged.folds:
+        purged += labels.windows["own"].rows_purged
+        for role, window in staged.recipe.windows(fold).items():
+            limit, given = min(window.purge_at, window.val_start), choice.windows[role]
             rows, _ = staged.measure(window.train_start, window.train_end, limit)
-            last = boosters[role]["last_label_end"]
-            if boosters[role]["rows"] != rows or (last and pd.Timestamp(last) >= limit):
-                faults.append(
-                    f"{fold.name} ({role} fit: {boosters[role]['rows']} rows, not {rows})"
-                )
-        if used := boosters["selection"]["cv_rows"]:
-            inner, limit = fold.fold.inner, min(fold.fold.purge_at, fold.fold.val_start)
+            if given.rows != rows or (given.last_label_end and given.last_label_end >= limit):
+                faults.append(f"{fold.key} ({role} fit: {given.rows} rows, not {rows})")
+        if used := choice.selection.cv_rows:
+            inner, limit = fold.inner, min(fold.purge_at, fold.val_start)
             if used != (rows := staged.measure(inner.val_start, inner.val_end, limit)[0]):
-                faults.append(f"{fold.name} (selection: {used} CV rows, not {rows})")
+                faults.append(f"{fold.key} (selection: {used} CV rows, not {rows})")
     passed = f"{purged:,} rows purged in {len(staged.folds)} folds; no label reaches validation"
-    return _finding(faults, "Labels were not purged in", passed)
+    return _result(faults, "Labels were not purged in", passed)
 
 
-def thresholds_from_training_rows(staged: Staged) -> Finding:
+def thresholds_from_training_rows(staged: Staged) -> CheckResult:
     """Label and signal thresholds are percentiles of training rows, on the side's own tail."""
-    task, faults = staged.plan.settings, []
-    for fold in staged.folds:
-        record = staged.records[fold.name]
-        for role, window in fold.windows.items():
+    task, faults = staged.recipe.task, []
+    for fold, labels, choice, score in staged.folds:
+        for role, window in staged.recipe.windows(fold).items():
             limit = min(window.purge_at, window.val_start)
             rows, percentile = staged.measure(window.train_start, window.train_end, limit)
             expected = task.fixed_label_threshold or percentile
-            if rows and not _same(record["labels"][role]["threshold"], expected):
-                faults.append(f"{fold.name} ({role} label threshold)")
-        if record["signals"]["status"] == "ok":
-            model = record["boosters"]["model"]
-            scores = staged.plan.cache.scores(model["key"])[str(model["rounds"])]
-            expected = np.percentile(scores, task.prediction_percentile)
-            if not _same(record["signals"]["threshold"], expected):
-                faults.append(f"{fold.name} (signal threshold)")
+            if rows and not _same(labels.windows[role].threshold, expected):
+                faults.append(f"{fold.key} ({role} label threshold)")
+        if score.status == "ok" and choice.model:
+            scores = staged.fits.scores(choice.model.key)[choice.model.position]
+            if not _same(score.threshold, np.percentile(scores, task.prediction_percentile)):
+                faults.append(f"{fold.key} (signal threshold)")
     faults += staged.column(
         """SELECT DISTINCT fold || ' (signals)' FROM scored JOIN folds USING (fold)
         WHERE threshold IS DISTINCT FROM signal_threshold
@@ -181,7 +178,7 @@ def thresholds_from_training_rows(staged: Staged) -> Finding:
         direction=task.direction,
     )
     passed = f"label and signal thresholds of {len(staged.folds)} folds match their training rows"
-    return _finding(faults, "Thresholds do not come from training rows in", passed)
+    return _result(faults, "Thresholds do not come from training rows in", passed)
 
 
 CHECKS = (
@@ -197,5 +194,9 @@ def _same(stored: float, expected: float) -> bool:
     return bool(np.isclose(stored, expected, rtol=1e-9, atol=1e-15))
 
 
-def _finding(faults: Any, failed: str, passed: str) -> Finding:
-    return Finding(False, f"{failed}: {listing(faults)}.") if len(faults) else Finding(True, passed)
+def _result(faults: Any, failed: str, passed: str) -> CheckResult:
+    return (
+        CheckResult(False, f"{failed}: {listing(faults)}.")
+        if len(faults)
+        else CheckResult(True, passed)
+    )

@@ -1,7 +1,6 @@
-"""`features`: the built-in ones block by block, beside those that the user brings."""
+"""`features`: the built-in ones chunk by chunk, beside those that the user brings."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,10 @@ from wfcv_assets.features.builtin import compute_builtin, warm_up_rows
 from wfcv_assets.features.seals import any_broken
 from wfcv_assets.features.sources import Builtin, FeatureFile, FeatureFunction, Source
 from wfcv_assets.features.user import UserFeatures, load_features
-from wfcv_assets.steps.bars import require_bars
-from wfcv_assets.store import schemas
-from wfcv_assets.store.chunks import BlockTable, BlockWriter, frame_digest
+from wfcv_assets.records import fingerprint
+from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
 from wfcv_assets.store.datasets import DatasetPlan
-from wfcv_assets.store.files import fingerprint
+from wfcv_assets.store.manifests import FeaturesManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.snapshot import staging
 
@@ -29,8 +27,9 @@ class LookAheadError(WfcvError):
     """A feature function read the future, so nothing was stored."""
 
 
-def store_features(plan: DatasetPlan) -> BlockTable:
-    bars, settings = require_bars(plan), plan.settings
+def store_features(plan: DatasetPlan) -> ChunkedTable[FeaturesManifest]:
+    bars, settings = plan.current_bars(), plan.settings
+    bar_size = pd.Timedelta(bars.manifest.bar_size)
     if not plan.features_due:
         return plan.features
     brought = _load_user_features(plan)
@@ -39,56 +38,58 @@ def store_features(plan: DatasetPlan) -> BlockTable:
 
     builtin = partial(
         compute_builtin,
-        bar_size=bars.bar_size,
+        bar_size=bar_size,
         session=settings.session,
-        unit=settings.returns,
-        with_volume=bars.manifest["has_volume"],
+        unit=settings.unit,
+        with_volume=bars.manifest.has_volume,
     )
     wants_builtin = Builtin() in settings.features
     names = {source: user.columns for source, user in brought.items()}
     if wants_builtin:
-        names[Builtin()] = list(builtin(bars.read(bars.blocks[-1:]).head(2)).columns)
+        names[Builtin()] = list(builtin(bars.read(bars.chunks[-1:]).head(2)).columns)
     columns = _columns(names)
-    covered = min([bars.manifest["rows"], *(user.covered for user in brought.values())])
+    covered = min([bars.manifest.rows, *(user.covered for user in brought.values())])
     waiting = [user.waiting_for for user in brought.values() if user.waiting_for]
     if not covered:
         raise WfcvError(f"No bar has features yet. {' '.join(waiting)}")
-    near = Neighbourhoods(bars, before=warm_up_rows(bars.bar_size))
+    near = Neighbourhoods(bars, before=warm_up_rows(bar_size))
 
     def compute(position: int, rows: int, parts: list[pd.DataFrame]) -> pd.DataFrame:
         own = [near.compute(position, builtin).iloc[:rows]] if wants_builtin else []
-        return schemas.validated(schemas.FEATURES, pd.concat(own + parts, axis=1)[columns])
+        return pd.concat(own + parts, axis=1)[columns]
 
     with staging(plan.features.target) as stage:
-        writer, start = BlockWriter(plan.features, stage, settings.session), 0
-        for position, block in enumerate(bars.blocks):
-            if (rows := min(block["rows"], covered - start)) <= 0:
+        writer, start = ChunkWriter(plan.features, stage, settings.session), 0
+        for position, chunk in enumerate(bars.chunks):
+            if (rows := min(chunk.rows, covered - start)) <= 0:
                 break
             parts = [user.rows(start, start + rows) for user in brought.values()]
             digests = [frame_digest(part) for part in parts]
             key = fingerprint(
                 near.key(position), rows, list(names.values()), wants_builtin, digests
             )
-            writer.add(block["file"], key, partial(compute, position, rows, parts))
+            writer.add(chunk.file, key, partial(compute, position, rows, parts))
             start += rows
-        last = bars.read([bars.blocks[len(writer.blocks) - 1]], ["known_at"])["known_at"]
+        last = bars.read([bars.chunks[len(writer.chunks) - 1]], ["known_at"])["known_at"]
         unconfirmed = [user.unconfirmed_from for user in brought.values() if user.unconfirmed_from]
-        writer.publish(
-            {
-                "key": plan.features_key,
-                "root": plan.project.root,
-                "seals": [user.seals for user in brought.values()],
-                "columns": columns,
-                "known_until": last.iloc[writer.blocks[-1]["rows"] - 1],
-                "unconfirmed_from": (
-                    min(unconfirmed).tz_convert("UTC").isoformat() if unconfirmed else None
-                ),
-                "waiting": waiting,
-                "identity": _identity(brought, columns),
-            }
-            | _remarks(plan, brought, columns)
+        lost = [name for name in plan.features.manifest.columns if name not in columns]
+        manifest = FeaturesManifest(
+            key=plan.features_key,
+            root=str(plan.project.root),
+            seals=[dict(user.seals) for user in brought.values()],
+            columns=columns,
+            known_until=last.iloc[writer.chunks[-1].rows - 1],
+            unconfirmed_from=min(unconfirmed, default=None),
+            waiting=waiting,
+            identity=_identity(brought, columns),
+            warnings=[warning for user in brought.values() for warning in user.warnings],
+            unverified=[
+                f"{s} is not verified: {one.doubt}." for s, one in brought.items() if one.doubt
+            ],
+            changes=[f"Feature columns have gone missing: {listing(lost)}."] if lost else [],
         )
-    return BlockTable(plan.features.target)
+        writer.publish(manifest)
+    return plan.features.reread()
 
 
 def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
@@ -96,7 +97,7 @@ def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
     if not sources:
         return {}
     bars, session = plan.bars.read(), plan.settings.session
-    inputs = {other.name: require_bars(other).read() for other in plan.inputs}
+    inputs = {other.name: other.current_bars().read() for other in plan.inputs}
     project = plan.project
 
     def load(source: FeatureFile | FeatureFunction) -> UserFeatures:
@@ -151,18 +152,3 @@ def _first_values(user: UserFeatures) -> list[str]:
     """What tells apart the data that a function reads, and stays the same as that data grows."""
     columns = map(user.values.read, user.columns if user.reads_data else [])
     return [values[~np.isnan(values)][:_IDENTIFYING_ROWS].tobytes().hex() for values in columns]
-
-
-def _remarks(
-    plan: DatasetPlan, brought: dict[Source, UserFeatures], columns: list[str]
-) -> dict[str, Any]:
-    warnings = [warning for user in brought.values() for warning in user.warnings]
-    unverified = [
-        f"{source} is not verified: {user.doubt}." for source, user in brought.items() if user.doubt
-    ]
-    lost = [name for name in plan.features.manifest.get("columns", []) if name not in columns]
-    return {
-        "warnings": warnings,
-        "unverified": unverified,
-        "changes": [f"Feature columns have gone missing: {listing(lost)}."] if lost else [],
-    }

@@ -11,10 +11,13 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.assess import assess
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.market.sessions import Session
+from wfcv_assets.records import fingerprint
 from wfcv_assets.report.page import key_plots, render_report
-from wfcv_assets.store.files import fingerprint, write_text
+from wfcv_assets.store.files import write_text
 from wfcv_assets.store.held import Held
+from wfcv_assets.store.manifests import OosManifest, ReportManifest
 from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.schemas import validated
 from wfcv_assets.store.snapshot import staging
 from wfcv_assets.store.trials import trials_log
 from wfcv_assets.targets.task import Task
@@ -27,17 +30,18 @@ _JUDGED = [
 ]
 
 
-def store_report(plan: Plan) -> dict[str, Any]:
-    """Return the verdict and the key plots."""
+def store_report(plan: Plan) -> dict[str, str]:
+    """Return the key plots, by title."""
     evidence = load_evidence(plan)
     assessment = assess(evidence)
     verdict = assessment.verdict
-    summary = {"headline": verdict.headline, "text": verdict.text}
     with staging(plan.report.target) as stage:
         write_text(stage.folder / "report.html", render_report(evidence, assessment))
-        stage.write("metrics.parquet", assessment.metrics)
-        stage.publish({"key": plan.report_key} | summary)
-    return summary | {"plots": key_plots(evidence, assessment)}
+        stage.write("metrics.parquet", validated(assessment.metrics, "metrics"))
+        stage.publish(
+            ReportManifest(key=plan.report_key, headline=verdict.headline, text=verdict.text)
+        )
+    return key_plots(evidence, assessment)
 
 
 def load_evidence(plan: Plan) -> Evidence:
@@ -48,9 +52,9 @@ def load_evidence(plan: Plan) -> Evidence:
     def table(name: str) -> pd.DataFrame:
         return published.take(f"{name}.parquet").to_pandas()
 
-    settings, folds = published.manifest["settings"], table("folds")
+    settings, folds = published.manifest.settings, table("folds")
     trials = trials_log(plan.project, settings["dataset"]).rows
-    dataset = published.manifest.get("dataset") or _dataset_of_format_1(published, folds, trials)
+    dataset = published.manifest.dataset or _dataset_of_format_1(published, folds, trials)
     return Evidence(
         name=plan.name,
         dataset=settings["dataset"],
@@ -68,18 +72,20 @@ def load_evidence(plan: Plan) -> Evidence:
     )
 
 
-def _dataset_of_format_1(published: Held, folds: pd.DataFrame, trials: pd.DataFrame) -> Any:
+def _dataset_of_format_1(
+    published: Held[OosManifest], folds: pd.DataFrame, trials: pd.DataFrame
+) -> Any:
     """Its manifest lacks the dataset's settings, but its key tells which logged trial has them."""
-    keys = list(zip(published.manifest["folds"].values(), folds["complete"].tolist(), strict=True))
+    keys = list(zip(published.manifest.folds.values(), folds["complete"].tolist(), strict=True))
     for trial in map(json.loads, trials["settings"]):
-        if fingerprint(keys, trial) == published.manifest["key"]:
+        if fingerprint(keys, trial) == published.manifest.key:
             return trial["dataset"]
     raise WfcvError(f"The settings that made {published.target} are not known. Use `wfcv run`.")
 
 
-def _read_series(published: Held) -> pd.DataFrame:
+def _read_series(published: Held[OosManifest]) -> pd.DataFrame:
     """Filled in fold by fold: joining the folds' tables would hold the whole series twice."""
-    files, rows = published.names("oos/*.parquet"), published.manifest["rows"]
+    files, rows = published.names("oos/*.parquet"), published.manifest.rows
     columns: dict[str, Any] = {}
     counts: list[int] = []
     for file in files:

@@ -6,55 +6,61 @@ from threading import Lock
 import numpy as np
 import pandas as pd
 
+from wfcv_assets.cv.folds import Window
+from wfcv_assets.cv.labels import rows_between
+from wfcv_assets.cv.training import Features
 from wfcv_assets.cv.workers import usable_memory
 from wfcv_assets.market.sessions import instants_of
-from wfcv_assets.store.folds import FoldPlan
-from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.chunks import ChunkedTable
+from wfcv_assets.store.manifests import FeaturesManifest, ReturnsManifest
 
-__all__ = ["FeatureReader", "past_outcomes", "validation_rows"]
+__all__ = ["FoldTables"]
 
 _MOST_CACHE_BYTES = 1_500_000_000
 
 
-def past_outcomes(plan: Plan, folds: list[FoldPlan]) -> pd.DataFrame:
-    """`outcome` and `label_end` from the folds' earliest training row to their last."""
-    start = min(window.train_start for fold in folds for window in fold.windows.values())
-    blocks = plan.returns.between(start, folds[-1].fold.train_end)
-    return plan.returns.read(blocks, ["outcome", "label_end"])
+class FoldTables:
+    """Holds only about one training window of features at a time."""
 
-
-def validation_rows(plan: Plan, fold: FoldPlan) -> pd.DataFrame:
-    """The returns of a fold's validation bars, less those that still wait for features."""
-    start, end = fold.fold.val_start, fold.fold.val_end
-    rows = plan.returns.read(plan.returns.between(start, end))
-    times = rows.index
-    return rows[(times >= start) & (times < end) & (times <= plan.dataset.features.last)]
-
-
-class FeatureReader:
-    """Looks up feature rows by time, holding only about one training window of blocks."""
-
-    def __init__(self, plan: Plan, folds: list[FoldPlan]) -> None:
-        self._table, self._columns = plan.dataset.features, plan.columns
-        self._starts = np.array([block["first"] for block in self._table.blocks])
-        widest = self._table.between(folds[-1].fold.inner.train_start, folds[-1].fold.val_end)
-        block_bytes = max(block["rows"] for block in self._table.blocks) * 4 * len(self._columns)
-        affordable = min(_MOST_CACHE_BYTES, usable_memory() // 4) // block_bytes
-        self._block = lru_cache(min(len(widest) + 2, affordable))(self._read_block)
+    def __init__(
+        self,
+        returns: ChunkedTable[ReturnsManifest],
+        features: ChunkedTable[FeaturesManifest],
+        columns: list[str],
+        windows: list[Window],
+    ) -> None:
+        self.features = Features(columns, self._features_at)
+        self._returns, self._table, self._columns = returns, features, columns
+        self._span = min(w.train_start for w in windows), max(w.train_end for w in windows)
+        self._starts = np.array([chunk.first for chunk in self._table.chunks])
+        widest = features.between(windows[-1].train_start, max(w.val_end for w in windows[-2:]))
+        chunk_bytes = max(chunk.rows for chunk in self._table.chunks) * 4 * len(self._columns)
+        affordable = min(_MOST_CACHE_BYTES, usable_memory() // 4) // chunk_bytes
+        self._chunk = lru_cache(min(len(widest) + 2, affordable))(self._read_chunk)
         self._lock = Lock()
 
-    def __call__(self, times: pd.DatetimeIndex) -> np.ndarray:
+    def outcomes(self) -> pd.DataFrame:
+        """`outcome` and `label_end`, from the earliest training row to the last."""
+        return self._returns.read(self._returns.between(*self._span), ["outcome", "label_end"])
+
+    def scored(self, window: Window) -> pd.DataFrame:
+        """The returns of its validation bars, less those that still wait for features."""
+        bounds = window.val_start, window.val_end
+        rows = rows_between(self._returns.read(self._returns.between(*bounds)), *bounds)
+        return rows[rows.index <= self._table.last]
+
+    def _features_at(self, times: pd.DatetimeIndex) -> np.ndarray:
         wanted = instants_of(times).view(np.int64)
         matrix = np.empty((len(wanted), len(self._columns)), np.float32)
         bounds = np.append(wanted.searchsorted(self._starts), len(wanted))
         for position in np.flatnonzero(np.diff(bounds)):
             rows = slice(bounds[position], bounds[position + 1])
             with self._lock:
-                stamps, values = self._block(position)
+                stamps, values = self._chunk(position)
             matrix[rows] = values[stamps.searchsorted(wanted[rows])]
         return matrix
 
-    def _read_block(self, position: int) -> tuple[np.ndarray, np.ndarray]:
-        table = self._table.read_block(self._table.blocks[position], self._columns)
+    def _read_chunk(self, position: int) -> tuple[np.ndarray, np.ndarray]:
+        table = self._table.read_chunk(self._table.chunks[position], self._columns)
         values = np.column_stack([table[name].to_numpy() for name in self._columns])
         return table["ts"].to_numpy().view(np.int64), values

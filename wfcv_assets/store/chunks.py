@@ -1,13 +1,13 @@
-"""Tables stored in blocks of whole trading weeks, with a digest for every week.
+"""Tables stored in chunks of whole trading weeks, with a digest for every week.
 
-An update rewrites only the blocks that it changes, and a fold is stale only if one of the weeks
+An update rewrites only the chunks that it changes, and a fold is stale only if one of the weeks
 that it reads has a new digest.
 """
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,112 +15,114 @@ import pyarrow as pa
 import xxhash
 
 from wfcv_assets.market.sessions import Session, instants_of
-from wfcv_assets.store.files import fingerprint, read_parquet
+from wfcv_assets.records import fingerprint
+from wfcv_assets.store.files import read_parquet
+from wfcv_assets.store.manifests import Chunk, TableManifest
 from wfcv_assets.store.snapshot import Snapshot, Stage
 
-__all__ = ["BlockTable", "BlockWriter", "frame_digest", "split_blocks"]
+__all__ = ["ChunkWriter", "ChunkedTable", "frame_digest", "split_chunks"]
 
-# A block's entry in the manifest: file, key, rows, first, last (microseconds) and weeks.
-Block = dict[str, Any]
+Kind = TypeVar("Kind", bound=TableManifest)
 
 
-class BlockTable(Snapshot):
+class ChunkedTable(Snapshot[Kind]):
     """A stored table, indexed by `ts`."""
 
     @property
-    def blocks(self) -> list[Block]:
-        return self.manifest.get("blocks", [])
-
-    @property
-    def digest(self) -> str | None:
-        return self.manifest.get("digest")
+    def chunks(self) -> list[Chunk]:
+        return self.manifest.chunks
 
     @property
     def first(self) -> pd.Timestamp:
-        return pd.Timestamp(self.blocks[0]["first"], unit="us", tz="UTC")
+        return pd.Timestamp(self.chunks[0].first, unit="us", tz="UTC")
 
     @property
     def last(self) -> pd.Timestamp:
-        return pd.Timestamp(self.blocks[-1]["last"], unit="us", tz="UTC")
+        return pd.Timestamp(self.chunks[-1].last, unit="us", tz="UTC")
 
-    @property
-    def bar_size(self) -> pd.Timedelta:
-        return pd.Timedelta(self.manifest["bar_size"]).as_unit("us")
+    def digest_of(self, weeks: range) -> str:
+        return fingerprint([self.weeks[week] for week in weeks if week in self.weeks])
 
-    def weeks_digest(self, start: int, stop: int) -> str:
-        """A digest of the trading weeks from `start` up to `stop`."""
-        return fingerprint([self.weeks[week] for week in range(start, stop) if week in self.weeks])
-
-    def between(self, start: pd.Timestamp, end: pd.Timestamp) -> list[Block]:
-        """The blocks that may hold rows from `start` to `end`."""
+    def between(self, start: pd.Timestamp, end: pd.Timestamp) -> list[Chunk]:
+        """The chunks that may hold rows from `start` to `end`."""
         low, high = start.value // 1000, end.value // 1000
-        return [block for block in self.blocks if block["last"] >= low and block["first"] <= high]
+        return [chunk for chunk in self.chunks if chunk.last >= low and chunk.first <= high]
 
-    def around(self, position: int, before: int, after: int = 0) -> list[Block]:
-        """A block, with the neighbours that hold the `before` and `after` rows on its sides."""
-        start, stop, blocks = position, position + 1, self.blocks
+    def around(self, position: int, before: int, after: int = 0) -> list[Chunk]:
+        """A chunk, with the neighbours that hold the `before` and `after` rows on its sides."""
+        start, stop, chunks = position, position + 1, self.chunks
         while start > 0 and before > 0:
             start -= 1
-            before -= blocks[start]["rows"]
-        while stop < len(blocks) and after > 0:
-            after -= blocks[stop]["rows"]
+            before -= chunks[start].rows
+        while stop < len(chunks) and after > 0:
+            after -= chunks[stop].rows
             stop += 1
-        return blocks[start:stop]
+        return chunks[start:stop]
 
     def read(
-        self, blocks: list[Block] | None = None, columns: list[str] | None = None
+        self, chunks: list[Chunk] | None = None, columns: list[str] | None = None
     ) -> pd.DataFrame:
-        """These blocks, or the whole table."""
-        wanted = self.blocks if blocks is None else blocks
-        # With none wanted, one block still tells the columns and their types.
-        parts = [self.read_block(block, columns) for block in wanted or self.blocks[:1]]
+        """These chunks, or the whole table."""
+        wanted = self.chunks if chunks is None else chunks
+        # With none wanted, one chunk still tells the columns and their types.
+        parts = [self.read_chunk(chunk, columns) for chunk in wanted or self.chunks[:1]]
         table = pa.concat_tables(parts, promote_options="default")
         return (table if wanted else table.slice(0, 0)).to_pandas().set_index("ts")
 
-    def read_block(self, block: Block, columns: list[str] | None = None) -> pa.Table:
-        return read_parquet(self.folder / block["file"], columns and ["ts", *columns])
+    def read_chunk(self, chunk: Chunk, columns: list[str] | None = None) -> pa.Table:
+        return read_parquet(self.folder / chunk.file, columns and ["ts", *columns])
 
     @cached_property
     def weeks(self) -> dict[int, str]:
         """Each trading week's digest, in time order."""
-        return {
-            int(week): digest for block in self.blocks for week, digest in block["weeks"].items()
-        }
+        return {week: digest for chunk in self.chunks for week, digest in chunk.weeks.items()}
 
 
-class BlockWriter:
-    """Stages the next version of `previous`, block by block in time order."""
+class ChunkWriter:
+    """Stages the next version of `previous`, chunk by chunk in time order."""
 
-    def __init__(self, previous: BlockTable, stage: Stage, session: Session) -> None:
-        self.blocks: list[Block] = []
+    def __init__(self, previous: ChunkedTable[Any], stage: Stage, session: Session) -> None:
+        self.chunks: list[Chunk] = []
         self._previous, self._stage, self._session = previous, stage, session
-        self._known = {block["file"]: block for block in previous.blocks}
+        self._known = {chunk.file: chunk for chunk in previous.chunks}
 
     def add(self, file: str, key: str, compute: Callable[[], pd.DataFrame]) -> None:
-        """Keep the stored block that was built from `key`, or else compute it."""
-        block = self._known.get(file)
-        if block and block["key"] == key and self._previous.holds(file):
+        """Keep the stored chunk that was built from `key`, or else compute it."""
+        chunk = self._known.get(file)
+        if chunk and chunk.key == key and self._previous.holds(file):
             self._stage.link(file, self._previous.folder / file)
-            self.blocks.append(block)
+            self.chunks.append(chunk)
         elif not (frame := compute()).empty:
-            self._stage.write(file, frame.reset_index())
+            from wfcv_assets.store.schemas import validated  # pandera is slow to import
+
+            self._stage.write(file, validated(frame.reset_index(), self._previous.target.name))
             first, last = instants_of(frame.index)[[0, -1]].view(np.int64).tolist()
             nulls = {name: int(count) for name, count in frame.isna().sum().items() if count}
-            self.blocks.append(
-                {"file": file, "key": key, "rows": len(frame), "first": first, "last": last}
-                | {"nulls": nulls, "weeks": _week_digests(frame, self._session)}
+            weeks = _week_digests(frame, self._session)
+            self.chunks.append(
+                Chunk(
+                    file=file,
+                    key=key,
+                    rows=len(frame),
+                    first=first,
+                    last=last,
+                    nulls=nulls,
+                    weeks=weeks,
+                )
             )
 
-    def publish(self, manifest: dict[str, Any]) -> None:
-        digest = fingerprint([block["weeks"] for block in self.blocks])
-        rows = sum(block["rows"] for block in self.blocks)
-        self._stage.publish(manifest | {"blocks": self.blocks, "digest": digest, "rows": rows})
+    def publish(self, manifest: TableManifest) -> None:
+        digest = fingerprint([chunk.weeks for chunk in self.chunks])
+        rows = sum(chunk.rows for chunk in self.chunks)
+        self._stage.publish(
+            manifest.model_copy(update={"chunks": self.chunks, "digest": digest, "rows": rows})
+        )
 
 
-def split_blocks(
+def split_chunks(
     bars: pd.DataFrame, bar_size: pd.Timedelta, session: Session
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Cut bars on a fixed grid into blocks of about 27,000 rows at most, each with a file name."""
+    """Cut bars on a fixed grid into chunks of about 27,000 rows at most, each with a file name."""
     weeks = int(np.clip(4 * bar_size / pd.Timedelta(minutes=1), 1, 128))
     first, last = session.weeks(bars.index[[0, -1]]) // weeks * weeks
     opens = session.week_opens(np.arange(first, last + weeks + 1, weeks))
@@ -135,10 +137,10 @@ def frame_digest(frame: pd.DataFrame) -> str:
     return _digest(_arrays(frame), 0, len(frame))
 
 
-def _week_digests(frame: pd.DataFrame, session: Session) -> dict[str, str]:
+def _week_digests(frame: pd.DataFrame, session: Session) -> dict[int, str]:
     weeks, starts = np.unique(session.weeks(frame.index), return_index=True)
     arrays, bounds = _arrays(frame), pairwise([*starts, len(frame)])
-    return {str(week): _digest(arrays, *rows) for week, rows in zip(weeks, bounds, strict=True)}
+    return {int(week): _digest(arrays, *rows) for week, rows in zip(weeks, bounds, strict=True)}
 
 
 def _arrays(frame: pd.DataFrame) -> list[np.ndarray]:

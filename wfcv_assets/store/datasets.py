@@ -6,19 +6,19 @@ from functools import cached_property
 from pathlib import Path
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.features.seals import Seals, any_broken
+from wfcv_assets.features.seals import any_broken
 from wfcv_assets.features.sources import Builtin
 from wfcv_assets.ingest.files import find_files
-from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.project import Project
-from wfcv_assets.store.chunks import BlockTable
-from wfcv_assets.store.files import fingerprint, stat_fingerprint
-from wfcv_assets.store.fits import results_version
+from wfcv_assets.records import fingerprint
+from wfcv_assets.store.chunks import ChunkedTable
+from wfcv_assets.store.files import stat_fingerprint
+from wfcv_assets.store.manifests import BarsManifest, FeaturesManifest
 
-__all__ = ["DatasetPlan"]
+__all__ = ["RESULTS_VERSION", "DatasetPlan"]
 
-# Raise this when files would be read differently. Bars are read again, and fits are kept.
-_READER_VERSION = 2
+# Raise this with any change that alters a result. All is made again, from fits that still apply.
+RESULTS_VERSION = 2
 
 
 class DatasetPlan:
@@ -29,8 +29,8 @@ class DatasetPlan:
         self.project, self.name = project, name
         self.settings = project.dataset(name)
         self.folder = project.dataset_folder(name)
-        self.bars = BlockTable(self.folder / "bars")
-        self.features = BlockTable(self.folder / "features")
+        self.bars = ChunkedTable(self.folder / "bars", BarsManifest)
+        self.features = ChunkedTable(self.folder / "features", FeaturesManifest)
 
     @cached_property
     def inputs(self) -> list["DatasetPlan"]:
@@ -49,7 +49,8 @@ class DatasetPlan:
         """The files named in the settings, and those that functions read when they last ran."""
         named = [s.file for s in self.settings.features if not isinstance(s, Builtin)]
         paths = [self.project.root / Path(file).expanduser() for file in named]
-        read = [Path(name) for seals in self._seals for name in seals if os.path.isfile(name)]  # noqa: PTH113
+        sealed = (Path(name) for seals in self.features.manifest.seals for name in seals)
+        read = list(filter(os.path.isfile, sealed))
         return sorted({path.resolve() for path in paths + read})
 
     @property
@@ -68,14 +69,19 @@ class DatasetPlan:
 
     @property
     def bars_key(self) -> str:
-        versions = _READER_VERSION, results_version()
-        return fingerprint(self.settings.part(BarSettings), self.settings.bars, versions)
+        return fingerprint(self.settings.canonical("bars"), RESULTS_VERSION)
 
     @property
     def features_key(self) -> str:
-        sources = self.settings.model_dump(mode="json")["features"]
-        upstream = [(plan.bars_key, plan.bars.digest) for plan in (self, *self.inputs)]
-        return fingerprint(sources, upstream)
+        upstream = [(plan.bars_key, plan.bars.manifest.digest) for plan in (self, *self.inputs)]
+        return fingerprint(self.settings.canonical("features"), upstream)
+
+    def current_bars(self) -> ChunkedTable[BarsManifest]:
+        if not self.bars.matches(self.bars_key):
+            raise WfcvError(
+                f"The bars of {self.name} are missing or stale. Materialize them first."
+            )
+        return self.bars
 
     @property
     def consistent(self) -> bool:
@@ -83,26 +89,22 @@ class DatasetPlan:
 
     @property
     def bars_due(self) -> bool:
-        files_changed = self.bars.manifest.get("sources") != self.bar_files_key
+        files_changed = self.bars.manifest.sources != self.bar_files_key
         return files_changed or not self.bars.matches(self.bars_key)
 
     @property
     def features_due(self) -> bool:
+        found = self.features.manifest
+        # A copy of the project must look at its own files.
+        moved = bool(found.seals) and found.root != str(self.project.root)
         return (
-            any(plan.bars_due for plan in (self, *self.inputs))
-            or not self.features.matches(self.features_key)
-            or any(map(any_broken, self._seals))
-            # A copy of the project must look at its own files.
-            or bool(self._seals and self.features.manifest["root"] != str(self.project.root))
+            not self.features.matches(self.features_key)
+            or moved
+            or any(map(any_broken, found.seals))
         )
 
     @property
     def notes(self) -> list[str]:
         """What anyone who relies on this data should know about it."""
-        features = self.features.manifest
-        remarks = [*features.get("unverified", []), *features.get("warnings", [])]
-        return [*self.bars.manifest.get("warnings", []), *remarks, *features.get("waiting", [])]
-
-    @property
-    def _seals(self) -> list[Seals]:
-        return self.features.manifest.get("seals", [])
+        found = self.features.manifest
+        return [*self.bars.manifest.warnings, *found.unverified, *found.warnings, *found.waiting]

@@ -1,28 +1,34 @@
-"""Why each asset last failed, for `wfcv status` and the sensor to repeat."""
+"""Why each asset last failed. Dagster's history may be another instance's, so this is beside it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from wfcv_assets.graph import Asset
 from wfcv_assets.project import Project
-from wfcv_assets.store.files import read_json, write_json
+from wfcv_assets.records import Record
+from wfcv_assets.store.files import read_json, write_text
 
-__all__ = ["clear_failure", "note_failure", "read_failure"]
+__all__ = ["Failure", "keep_failure", "read_failures"]
 
 
-def note_failure(project: Project, asset: tuple[str, str], message: str, folds: list[str]) -> None:
+class Failure(Record):
+    message: str
+    folds: list[str]
+
+
+def keep_failure(project: Project, asset: Asset, failure: Failure | None) -> None:
+    """None says that the asset has succeeded."""
+    if failure is None:
+        _path(project, asset).unlink(missing_ok=True)
+        return
     with suppress(OSError):  # a full disk must not hide the failure that it caused
-        write_json(_path(project, asset), {"message": message, "folds": folds})
+        write_text(_path(project, asset), failure.model_dump_json())
 
 
-def clear_failure(project: Project, asset: tuple[str, str]) -> None:
-    _path(project, asset).unlink(missing_ok=True)
+def read_failures(project: Project, assets: Iterable[Asset]) -> list[Failure]:
+    return [Failure(**kept) for asset in assets if (kept := read_json(_path(project, asset)))]
 
 
-def read_failure(project: Project, asset: tuple[str, str]) -> dict[str, Any]:
-    """`message` and `folds`, or nothing if the asset last succeeded."""
-    return read_json(_path(project, asset))
-
-
-def _path(project: Project, asset: tuple[str, str]) -> Path:
+def _path(project: Project, asset: Asset) -> Path:
     return project.home / "failures" / f"{'.'.join(asset)}.json"

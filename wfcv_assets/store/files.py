@@ -14,12 +14,12 @@ import pyarrow.parquet
 import xxhash
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.records import fingerprint
 
 __all__ = [
     "DamagedFileError",
     "Seal",
     "digest",
-    "fingerprint",
     "intact",
     "read_json",
     "read_parquet",
@@ -33,7 +33,7 @@ __all__ = [
     "write_text",
 ]
 
-Seal = list[Any]
+Seal = tuple[int, int, str]
 
 
 class DamagedFileError(WfcvError):
@@ -43,11 +43,6 @@ class DamagedFileError(WfcvError):
 
 def digest(content: bytes | pa.Buffer) -> str:
     return xxhash.xxh3_64_hexdigest(content)
-
-
-def fingerprint(*parts: Any) -> str:
-    """A digest of JSON-like values."""
-    return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())
 
 
 def stat_fingerprint(paths: Iterable[Path]) -> str:
@@ -117,9 +112,9 @@ def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
 def seal(path: Path, earlier: Seal | None = None) -> Seal:
     """A file's size, modification time and digest. It is read unless `earlier` still fits it."""
     stat = path.stat()
-    if earlier and earlier[:2] == [stat.st_size, stat.st_mtime_ns]:
+    if earlier and earlier[:2] == (stat.st_size, stat.st_mtime_ns):
         return earlier
-    return [stat.st_size, stat.st_mtime_ns, digest(path.read_bytes())]
+    return stat.st_size, stat.st_mtime_ns, digest(path.read_bytes())
 
 
 def intact(folder: Path, seals: dict[str, Seal]) -> bool:

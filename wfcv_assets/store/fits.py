@@ -1,77 +1,57 @@
-"""The fit cache. A key hashes exactly what LightGBM is given, and nothing else.
+"""The fit cache: a project's fits, on disk."""
 
-Sharing inner fits, resuming after a crash and refitting only what a revision touched are all
-this one mechanism.
-"""
-
-from functools import cache
-from importlib.metadata import version
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import xxhash
 
-from wfcv_assets.cv.fit import Fit
-from wfcv_assets.cv.training import FitInput
+from wfcv_assets.cv.fits import Fits
+from wfcv_assets.cv.workers import ComputeSettings
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.store.files import fingerprint, read_parquet, write_text
+from wfcv_assets.models.learner import Fit, Learner
+from wfcv_assets.store.files import read_parquet, write_text
+from wfcv_assets.store.manifests import FitManifest
 from wfcv_assets.store.snapshot import Snapshot, staging
 
-__all__ = ["FitCache", "fit_key", "results_version"]
+__all__ = ["FitCache"]
 
-# Raise this with any change to wfcv that alters a stored result.
-_RESULTS_VERSION = 1
-_FACTS = ("parameters", "trees", "rows", "thin")
+_MOST_LOADED = 16
 
 
-@cache
-def results_version() -> str:
-    return f"{_RESULTS_VERSION}, LightGBM {version('lightgbm')}"
-
-
-def fit_key(given: FitInput) -> str:
-    arrays = given.features, given.targets, given.weights, given.calibration
-    digests = [
-        None if array is None else (array.shape, xxhash.xxh3_128_hexdigest(array.ravel().data))
-        for array in arrays
-    ]
-    return fingerprint(digests, given.parameters, given.rounds, given.thin, results_version())
-
-
-class FitCache:
-    def __init__(self, folder: Path) -> None:
+class FitCache(Fits):
+    def __init__(self, folder: Path, compute: ComputeSettings) -> None:
+        super().__init__(compute)
         self.folder = folder
+        self._load: Callable[..., Fit] = lru_cache(_MOST_LOADED)(self._read)
 
     def __contains__(self, key: str) -> bool:
-        return Snapshot(self.folder / key).whole
+        return self.stored(key).whole
+
+    def stored(self, key: str) -> Snapshot[FitManifest]:
+        return Snapshot(self.folder / key, FitManifest)
 
     def save(self, key: str, fit: Fit) -> None:
         with staging(self.folder / key) as stage:
             write_text(stage.folder / "model.txt", fit.model)
-            stage.write("scores.parquet", pd.DataFrame(fit.scores.T, columns=map(str, fit.rounds)))
+            stage.write("scores.parquet", pd.DataFrame(fit.scores.T).rename(columns=str))
             stage.write("profile.parquet", pd.DataFrame(fit.profile).rename(columns=str))
-            stage.publish({name: getattr(fit, name) for name in _FACTS})
+            stage.publish(FitManifest(parameters=fit.parameters, rows=fit.rows, thin=fit.thin))
 
-    def facts(self, key: str) -> dict[str, Any]:
-        manifest = Snapshot(self.folder / key).manifest
-        return {name: manifest[name] for name in _FACTS}
+    def load(self, key: str, learner: Learner) -> Fit:
+        return self._load(key, learner)
 
-    def scores(self, key: str) -> pa.Table:
-        """The summary of the training predictions, with a column for each number of rounds."""
-        return read_parquet(Snapshot(self.folder / key).folder / "scores.parquet")
+    def scores(self, key: str) -> np.ndarray:
+        """The summary of each candidate's training predictions."""
+        return np.array(read_parquet(self.stored(key).folder / "scores.parquet").columns)
 
-    def load(self, key: str) -> Fit:
-        stored = Snapshot(self.folder / key)
-        if not stored.whole:
+    def _read(self, key: str, learner: Learner) -> Fit:
+        if not (stored := self.stored(key)).whole:
             raise WfcvError(f"The fit in {stored.target} is damaged. The next run rebuilds it.")
-        scores = self.scores(key)
-        return Fit(
+        return learner.load(
             model=(stored.folder / "model.txt").read_bytes().decode(),
-            rounds=tuple(map(int, scores.column_names)),
-            scores=np.array(scores.columns),
+            scores=self.scores(key),
             profile=np.array(read_parquet(stored.folder / "profile.parquet").columns).T,
-            **self.facts(key),
+            **stored.manifest.model_dump(include={"parameters", "rows", "thin"}),
         )

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from wfcv_assets.store.files import DamagedFileError, Seal, digest
-from wfcv_assets.store.snapshot import Snapshot
+from wfcv_assets.store.snapshot import Kind, Snapshot
 
 __all__ = ["Held"]
 
@@ -23,24 +23,24 @@ _LOOKS_AT_DAMAGE = 3
 _mapped: WeakValueDictionary[tuple[int, ...], pa.Buffer] = WeakValueDictionary()
 
 
-class Held(Snapshot):
+class Held(Snapshot[Kind]):
     """A snapshot for those who read without the project's lock."""
 
-    def __init__(self, target: Path) -> None:
+    def __init__(self, target: Path, kind: type[Kind]) -> None:
         for looks in count(1):
             existed = target.exists()
-            super().__init__(target)
-            self.seals: dict[str, Seal] = self.manifest.get("files", {})
+            super().__init__(target, kind)
+            self.seals: dict[str, Seal] = self.manifest.files
             self._contents: dict[str, pa.Buffer] = {}
             self._verified: set[str] = set()
             for name in self.seals:
                 with suppress(FileNotFoundError):
                     self._hold(name)
-            self.whole = bool(self.manifest) and len(self._contents) == len(self.seals)
-            self.damaged = not self.whole and (existed or bool(self.manifest))
+            self.whole = self.exists and len(self._contents) == len(self.seals)
+            self.damaged = not self.whole and (existed or self.exists)
             # Files that do not fit the manifest are damaged, unless a run has just replaced them.
             if self.whole or (
-                looks >= _LOOKS_AT_DAMAGE and Snapshot(target).manifest == self.manifest
+                looks >= _LOOKS_AT_DAMAGE and Snapshot(target, kind).manifest == self.manifest
             ):
                 return
 
@@ -67,7 +67,7 @@ class Held(Snapshot):
             stat = os.fstat(file.fileno())
             identity = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns
             content = _mapped.setdefault(identity, file.read_buffer())
-        if self.seals[name][:2] == [stat.st_size, stat.st_mtime_ns] or self._fits(name, content):
+        if self.seals[name][:2] == (stat.st_size, stat.st_mtime_ns) or self._fits(name, content):
             self._contents[name] = content
 
     def _fits(self, name: str, content: pa.Buffer) -> bool:

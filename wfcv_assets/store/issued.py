@@ -5,18 +5,12 @@ import pandas as pd
 from wfcv_assets.project import Project
 from wfcv_assets.store.logs import Log, now
 
-__all__ = ["SIGNAL_COLUMNS", "IssuedLog", "issued_logs"]
-
-SIGNAL_COLUMNS = [
-    *("known_at", "ts", "fold", "prediction", "threshold", "direction"),
-    *("contract", "raw_close", "tradable"),
-]
-_COLUMNS = [*SIGNAL_COLUMNS, "issued_at", "model"]
+__all__ = ["IssuedLog", "issued_logs"]
 
 
 class IssuedLog(Log):
     def __init__(self, project: Project, experiment: str) -> None:
-        super().__init__(project.logs_folder / "issued" / experiment, "*", _COLUMNS)
+        super().__init__(project.logs_folder / "issued" / experiment, "*", "issued")
         # The settings that it was last written under, by which a renamed experiment finds it.
         self.owner_file = self.folder / "experiment.json"
 
@@ -30,7 +24,7 @@ class IssuedLog(Log):
         if len(signals):
             # Only the last file ever grows, so a reader finds the log as one run left it.
             stem = max([signals["fold"].iloc[-1], *(path.stem for path in self.paths)])
-            self.append(stem, signals.assign(issued_at=now())[_COLUMNS])
+            self.append(stem, signals.assign(issued_at=now()))
 
 
 def issued_logs(project: Project) -> dict[str, IssuedLog]:

@@ -24,8 +24,14 @@ class _Part(NamedTuple):
 class Log:
     """The files `STEM.parquet` in a folder, as they were when first looked at."""
 
-    def __init__(self, folder: Path, stem: str, columns: list[str]) -> None:
-        self.folder, self._stem, self._columns = folder, stem, columns
+    def __init__(self, folder: Path, stem: str, table: str) -> None:
+        self.folder, self._stem, self._table = folder, stem, table
+
+    @property
+    def columns(self) -> list[str]:
+        from wfcv_assets.store.schemas import columns_of  # pandera is slow to import
+
+        return columns_of(self._table)
 
     @property
     def paths(self) -> list[Path]:
@@ -43,7 +49,7 @@ class Log:
         """All that can be read."""
         tables = [part.table.to_pandas() for part in self._parts.values() if part]
         return (
-            pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=self._columns)
+            pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=self.columns)
         )
 
     @property
@@ -82,7 +88,10 @@ class Log:
 
     def append(self, stem: str, rows: pd.DataFrame) -> None:
         """Add rows to one file of a mended log, all at once."""
+        from wfcv_assets.store.schemas import validated
+
         if len(rows):
+            rows = validated(rows[self.columns], self._table)
             earlier = self._parts.get(path := self.folder / f"{stem}.parquet")
             write_parquet(path, pd.concat([earlier.table.to_pandas(), rows]) if earlier else rows)
             write_bytes(_copy(path), path.read_bytes())
@@ -95,8 +104,9 @@ class Log:
         paths = {*self.folder.glob(f"{self._stem}.parquet"), *(c.with_suffix("") for c in copies)}
         parts = {}
         for path in sorted(paths):
-            contents = dict.fromkeys(filter(None, (_read(path), _read(_copy(path)))))
-            readable = filter(None, map(self._parse, contents))
+            own, copy = _read(path), _read(_copy(path))
+            contents = dict.fromkeys(filter(None, (own, copy)))
+            readable = filter(None, (self._parse(one, alike=own == copy) for one in contents))
             parts[path] = max(readable, key=lambda part: len(part.table), default=None)
         return parts
 
@@ -104,10 +114,11 @@ class Log:
     def _set_aside(self) -> list[Path]:
         return sorted(self.folder.glob(f"{self._stem}.damaged-*"))
 
-    def _parse(self, content: bytes) -> _Part | None:
+    def _parse(self, content: bytes, *, alike: bool = False) -> _Part | None:
+        """No checksum covers the names of columns, but a copy that is `alike` does."""
         try:
             file = pa.parquet.ParquetFile(pa.py_buffer(content), page_checksum_verification=True)
-            return _Part(content, file.read().select(self._columns))
+            return _Part(content, file.read() if alike else file.read().select(self.columns))
         except (OSError, KeyError, ValueError, pa.ArrowException):
             return None
 

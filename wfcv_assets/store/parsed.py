@@ -14,7 +14,8 @@ from wfcv_assets.ingest.contracts import Contract
 from wfcv_assets.ingest.parse import PARSE_SETTINGS, ParsedFile, parse_file
 from wfcv_assets.ingest.read import Reading, read_bars
 from wfcv_assets.ingest.settings import BarSettings
-from wfcv_assets.store.files import fingerprint, read_json, stat_fingerprint, write_json
+from wfcv_assets.records import fingerprint
+from wfcv_assets.store.files import read_json, stat_fingerprint, write_json
 
 __all__ = ["read_bars_cached"]
 

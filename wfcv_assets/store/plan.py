@@ -1,4 +1,7 @@
-"""The read-only plan: what of an experiment is missing or stale. Everything else asks it."""
+"""The read-only plan: what of an experiment is missing or stale. Everything else asks it.
+
+An asset's key is a digest of the settings that decide it, and of the contents that it reads.
+"""
 
 from functools import cached_property
 from importlib.metadata import version
@@ -6,20 +9,28 @@ from typing import Any
 
 import pandas as pd
 
-from wfcv_assets.cv.folds import Fold, FoldSettings, lay_folds
-from wfcv_assets.errors import WfcvError, listing
-from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.cv.folds import Fold, lay_folds
+from wfcv_assets.cv.records import Choice, Labels, Score
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.graph import Asset, Graph, lineage
 from wfcv_assets.project import Project
-from wfcv_assets.store.chunks import BlockTable
-from wfcv_assets.store.datasets import DatasetPlan
-from wfcv_assets.store.files import fingerprint, read_parquet
+from wfcv_assets.records import fingerprint
+from wfcv_assets.store.chunks import ChunkedTable
+from wfcv_assets.store.datasets import RESULTS_VERSION, DatasetPlan
+from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.fits import FitCache
-from wfcv_assets.store.folds import FOLD_ASSETS, FoldPlan
+from wfcv_assets.store.folds import FoldPlan, Partition
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.issued import IssuedLog
+from wfcv_assets.store.manifests import (
+    FoldManifest,
+    FoldsManifest,
+    OosManifest,
+    ReportManifest,
+    ReturnsManifest,
+)
 from wfcv_assets.store.snapshot import Snapshot
 from wfcv_assets.store.trials import trials_log
-from wfcv_assets.targets.returns import ReturnSettings
 
 __all__ = ["Plan"]
 
@@ -32,32 +43,47 @@ class Plan:
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.name = project, name
         self.settings = project.experiment(name)
+        self.recipe = self.settings.recipe()
         self.dataset = DatasetPlan(project, self.settings.dataset)
         self.session = self.dataset.settings.session
         self.folder = project.experiment_folder(name)
-        self.cache = FitCache(project.fits_folder)
-        self.returns = BlockTable(self.folder / "returns")
-        self.windows = Snapshot(self.folder / "windows")
-        self.published = Snapshot(self.folder / "published")
-        self.report = Snapshot(self.folder / "report")
+        self.cache = FitCache(project.fits_folder, project.compute)
+        self.returns = ChunkedTable(self.folder / "returns", ReturnsManifest)
+        self.laid = Snapshot(self.folder / "folds", FoldsManifest)
+        self.published = Snapshot(self.folder / "published", OosManifest)
+        self.report = Snapshot(self.folder / "report", ReportManifest)
         self.issued = IssuedLog(project, name)
         self.trials = trials_log(project, self.dataset.name)
 
-    def hold(self) -> Held:
+    def hold(self) -> Held[OosManifest]:
         """From now on, see one version of the published series, whatever runs publish."""
-        self.published = held = Held(self.published.target)
+        self.published = held = Held(self.published.target, OosManifest)
         return held
+
+    @cached_property
+    def graph(self) -> Graph:
+        return lineage(self.project.graph, self.name)
 
     @property
     def returns_key(self) -> str:
-        upstream = self.dataset.bars_key, self.dataset.bars.digest
-        return fingerprint(self.settings.part(ReturnSettings), upstream)
+        return self._key("returns", self.dataset.bars_key, self.dataset.bars.manifest.digest)
 
     @property
-    def windows_key(self) -> str:
-        chosen = self.settings.include, self.settings.exclude
-        upstream = self.dataset.features_key, self.dataset.features.digest
-        return fingerprint(self.settings.part(FoldSettings), chosen, upstream)
+    def folds_key(self) -> str:
+        return self._key("folds", self.dataset.features_key, self.dataset.features.manifest.digest)
+
+    @cached_property
+    def oos_key(self) -> str:
+        folds = [(fold.signals.key, fold.complete) for fold in self.folds]
+        tried = self.settings.canonical(), self.dataset.settings.canonical()
+        return fingerprint(
+            folds, tried, self.dataset.features.manifest.identity, self.unconfirmed_from
+        )
+
+    @property
+    def report_key(self) -> str:
+        trials = len(self.trials.rows)
+        return fingerprint(self.published.manifest.key, trials, self.notes, version("wfcv"))
 
     @property
     def consistent(self) -> bool:
@@ -65,32 +91,41 @@ class Plan:
         return self.dataset.consistent and self.returns.matches(self.returns_key)
 
     @property
-    def ingest_assets(self) -> list[tuple[str, str]]:
-        """The assets that come before any fold, as (owner, asset)."""
-        bars = [(name, "bars") for name in (self.dataset.name, *self.dataset.settings.inputs)]
-        return [
-            *bars,
-            (self.dataset.name, "features"),
-            (self.name, "returns"),
-            (self.name, "folds"),
-        ]
+    def ingest_due(self) -> list[Asset]:
+        """Each asset of that phase that is stale, or reads one that is."""
+        datasets = {dataset.name: dataset for dataset in (self.dataset, *self.dataset.inputs)}
+        is_stale = {
+            "bars": lambda owner: datasets[owner].bars_due,
+            "features": lambda _: self.dataset.features_due,
+            "returns": lambda _: not self.returns.matches(self.returns_key),
+            "folds": lambda _: not self.laid.matches(self.folds_key),
+        }
+        due: list[Asset] = []
+        for asset, upstream in self.graph.items():
+            if asset.phase == "ingest" and (
+                set(upstream) & set(due) or is_stale[asset.name](asset.owner)
+            ):
+                due.append(asset)
+        return due
 
     @property
-    def assets(self) -> list[tuple[str, str]]:
-        return self.ingest_assets + [(self.name, a) for a in (*FOLD_ASSETS, "oos", "report")]
+    def oos_due(self) -> bool:
+        begun = self.trials.paths and self.issued.owner_file.exists()
+        logged = begun and self.trials.sound and self.issued.sound
+        return not (self.published.matches(self.oos_key) and logged)
 
     @property
-    def ingest_due(self) -> list[tuple[str, str]]:
-        dataset = self.dataset
-        due = {(other.name, "bars"): other.bars_due for other in (dataset, *dataset.inputs)}
-        due[dataset.name, "features"] = features = dataset.features_due
-        due[self.name, "returns"] = dataset.bars_due or not self.returns.matches(self.returns_key)
-        due[self.name, "folds"] = features or not self.windows.matches(self.windows_key)
-        return [asset for asset, is_due in due.items() if is_due]
+    def report_due(self) -> bool:
+        return not self.report.matches(self.report_key)
+
+    @property
+    def current(self) -> bool:
+        """Whether `oos` is what a run would publish now."""
+        return not self.ingest_due and self.published.matches(self.oos_key)
 
     @cached_property
     def columns(self) -> list[str]:
-        return self.settings.select(self.dataset.features.manifest["columns"])
+        return self.settings.select(self.dataset.features.manifest.columns)
 
     def lay_folds(self) -> list[Fold]:
         if not self.dataset.consistent:
@@ -103,58 +138,37 @@ class Plan:
         folds = self.lay_folds()
         if not self.consistent:
             raise WfcvError(_INGEST_FIRST.format("`returns`"))
-        known_until = pd.Timestamp(self.dataset.features.manifest["known_until"])
-        model, nested = self.settings.part(ModelSettings), len(self.settings.candidates) > 1
-        return [self._plan_fold(fold, known_until >= fold.val_end, model, nested) for fold in folds]
+        versions = [learner.version for learner in self.recipe.learners]
+        labels, signals = self._key("labels"), self._key("signals")
+        boosters = self._key("boosters", self.columns, versions)
+        return [self._plan_fold(fold, labels, boosters, signals) for fold in folds]
 
     @property
     def unpublished(self) -> list[FoldPlan]:
         """The folds that are not done, or whose results are not those in `oos`."""
-        published = self.published.manifest.get("folds", {})
+        published = self.published.manifest.folds
         return [
             fold
             for fold in self.folds
-            if published.get(fold.name) != fold.keys["signals"] or fold.state != "done"
+            if published.get(fold.name) != fold.signals.key or fold.state != "done"
         ]
-
-    def require_folds(self) -> None:
-        lacking = {
-            state: [fold.name for fold in self.folds if fold.state == state]
-            for state in ("missing", "stale")
-        }
-        found = [f"{state}: {listing(names, 40)}" for state, names in lacking.items() if names]
-        if found:
-            raise WfcvError(
-                f"Folds are {'; '.join(found)}. Materialize their labels, boosters and signals."
-            )
-
-    @cached_property
-    def oos_key(self) -> str:
-        folds = [(fold.keys["signals"], fold.complete) for fold in self.folds]
-        return fingerprint(folds, self.trial, self.dataset.name, self.unconfirmed_from)
-
-    @property
-    def oos_due(self) -> bool:
-        begun = self.trials.paths and self.issued.owner_file.exists()
-        logged = begun and self.trials.sound and self.issued.sound
-        return not (self.published.matches(self.oos_key) and logged)
 
     @property
     def unconfirmed_from(self) -> pd.Timestamp | None:
         """Rows known from this time on may rest on a line that is still being written."""
         dataset = self.dataset
-        tables = dataset.bars, dataset.features, *(other.bars for other in dataset.inputs)
-        times = (table.manifest.get("unconfirmed_from") for table in tables)
+        times = [one.bars.manifest.unconfirmed_from for one in (dataset, *dataset.inputs)]
+        times.append(dataset.features.manifest.unconfirmed_from)
         return min((pd.Timestamp(time) for time in times if time), default=None)
 
     @property
     def issued_until(self) -> pd.Timestamp | None:
         """The last bar that was issued. Where rows were lost, the published series remembers."""
-        times = [self.issued.until]
-        if self.issued.lost and "issued_until" in self.published.manifest:
-            times.append(self.published.manifest["issued_until"])
-        elif self.issued.lost and self.published.whole:  # format 1 issued all that it published
-            last = max(self.published.folder.glob("oos/*.parquet"))
+        times, published = [self.issued.until], self.published
+        if self.issued.lost and "issued_until" in published.manifest.model_fields_set:
+            times.append(published.manifest.issued_until)
+        elif self.issued.lost and published.whole:  # format 1 issued all that it published
+            last = max(published.folder.glob("oos/*.parquet"))
             times.append(read_parquet(last, ["ts"])["ts"][-1].as_py())
         return max((pd.Timestamp(time) for time in times if time), default=None)
 
@@ -162,8 +176,8 @@ class Plan:
     def shrinkage(self) -> list[str]:
         """Said for as long as the data ends before the last signal that was issued."""
         # In this order, since a run may be adding to both.
-        until, features = self.issued_until, BlockTable(self.dataset.features.target)
-        if until is None or not features.blocks or features.last >= until:
+        until, features = self.issued_until, self.dataset.features.reread()
+        if until is None or not features.chunks or features.last >= until:
             return []
         return [
             f"The data shrank: it ends at {features.last:%Y-%m-%d %H:%M} UTC, but signals were "
@@ -176,47 +190,38 @@ class Plan:
     def trial(self) -> dict[str, Any]:
         """What was tried, apart from the data that it was tried on."""
         dataset = self.dataset.settings.model_dump(mode="json", exclude={"bars"})
-        dataset["feature_digest"] = self.dataset.features.manifest["identity"]
+        dataset["feature_digest"] = self.dataset.features.manifest.identity
         return self.settings.model_dump(mode="json") | {"dataset": dataset}
 
     @property
     def notes(self) -> list[str]:
         """What anyone who relies on the published series should know."""
-        made = [*self.dataset.notes, *self.published.manifest.get("notes", [])]
+        made = [*self.dataset.notes, *self.published.manifest.notes]
         return [*self.shrinkage, *made, *self.trials.notes, *self.issued.notes]
 
-    @property
-    def report_key(self) -> str:
-        trials = len(self.trials.rows)
-        return fingerprint(self.published.manifest.get("key"), trials, self.notes, version("wfcv"))
+    def _key(self, asset: str, *contents: Any) -> str:
+        return fingerprint(self.settings.canonical(asset), contents, RESULTS_VERSION)
 
-    @property
-    def report_due(self) -> bool:
-        return not self.report.matches(self.report_key)
-
-    @property
-    def current(self) -> bool:
-        """Whether `oos` is what a run would publish now."""
-        return not self.ingest_due and self.published.matches(self.oos_key)
-
-    def _plan_fold(self, fold: Fold, complete: bool, model: Any, nested: bool) -> FoldPlan:
-        windows = {"own": fold.outer} | ({"inner": fold.inner} if nested else {})
-        start = min(self.session.week_opening_at(window.train_start) for window in windows.values())
+    def _plan_fold(self, fold: Fold, labels: str, boosters: str, signals: str) -> FoldPlan:
+        """Add to each asset's key the one before it, and the weeks that this fold reads."""
+        windows = self.recipe.windows(fold).values()
+        start = min(self.session.week_opening_at(window.train_start) for window in windows)
         split = self.session.week_opening_at(fold.val_start)
-        past, ahead = (start, split), (split, split + self.settings.val_weeks)
-        settings, features, returns = self.settings, self.dataset.features, self.returns
-        labels = fingerprint(
-            [[bound.value for bound in vars(window).values()] for window in windows.values()],
-            [settings.side, settings.label_percentile, settings.outcome, self.dataset.bars_key],
-            returns.weeks_digest(*past),
-        )
-        boosters = fingerprint(
-            labels, settings.target, model, self.columns, features.weeks_digest(*past)
-        )
+        past, ahead = range(start, split), range(split, split + self.settings.val_weeks)
+        features, returns = self.dataset.features, self.returns
+        bounds = [[bound.value for bound in vars(window).values()] for window in windows]
+        labels = fingerprint(labels, bounds, returns.digest_of(past))
+        boosters = fingerprint(boosters, labels, features.digest_of(past))
         signals = fingerprint(
-            boosters,
-            settings.signal_percentile,
-            [table.weeks_digest(*ahead) for table in (features, returns)],
+            signals, boosters, features.digest_of(ahead), returns.digest_of(ahead)
         )
-        keys = dict(zip(FOLD_ASSETS, (labels, boosters, signals), strict=True))
-        return FoldPlan(fold, complete, windows, keys, self.folder / "folds" / fold.key, self.cache)
+        known_until = features.manifest.known_until
+        return FoldPlan(
+            fold,
+            known_until is not None and known_until >= fold.val_end,
+            Partition(self.folder / "labels" / fold.key, labels, FoldManifest[Labels], self.cache),
+            Partition(
+                self.folder / "boosters" / fold.key, boosters, FoldManifest[Choice], self.cache
+            ),
+            Partition(self.folder / "signals" / fold.key, signals, FoldManifest[Score], self.cache),
+        )

@@ -3,10 +3,11 @@
 import shutil
 from pathlib import Path
 
+from wfcv_assets.cv.records import Choice
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
-from wfcv_assets.store.files import read_json
 from wfcv_assets.store.issued import issued_logs
+from wfcv_assets.store.manifests import FoldManifest, OosManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.renames import remember_owners
 from wfcv_assets.store.snapshot import Snapshot
@@ -54,9 +55,10 @@ def _needed_fits(project: Project) -> set[str]:
                 f"{name} has folds still to do, whose finished fits cannot yet be told from "
                 "unneeded ones. Use `wfcv run` first, or remove the experiment."
             )
-        needed.update(Snapshot(folder / "published").manifest.get("fits", []))
-        for record in folder.glob("folds/*/boosters.json"):
-            needed.update(read_json(record).get("fits", []))
+        needed.update(Snapshot(folder / "published", OosManifest).manifest.fits)
+        for partition in folder.glob("boosters/[!.]*/"):
+            choice = Snapshot(partition, FoldManifest[Choice]).manifest.result
+            needed.update(choice.fits if choice else ())
     # A model that issued a signal cannot be rebuilt once its data has been revised.
     for log in issued_logs(project).values():
         needed.update(log.rows["model"].unique())
@@ -70,7 +72,7 @@ def _is_unfinished(project: Project, name: str) -> bool:
         folds = Plan(project, name).folds
     except WfcvError:  # nothing can be fitted for it as it stands
         return False
-    return any(fold.record("labels") and not fold.record("boosters") for fold in folds)
+    return any(fold.labels.current and not fold.boosters.current for fold in folds)
 
 
 def _size(folder: Path) -> int:

@@ -9,6 +9,7 @@ from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.project import Project
 from wfcv_assets.store.files import read_json, update_json
 from wfcv_assets.store.issued import issued_logs
+from wfcv_assets.store.manifests import OosManifest
 from wfcv_assets.store.snapshot import Snapshot
 from wfcv_assets.store.trials import bars_marks, experiment_key
 
@@ -64,7 +65,7 @@ def remember_owners(project: Project) -> dict[str, Table]:
 
 
 def _published_settings(project: Project, name: str) -> Table:
-    return Snapshot(project.experiment_folder(name) / "published").manifest.get("settings", {})
+    return Snapshot(project.experiment_folder(name) / "published", OosManifest).manifest.settings
 
 
 def _moves(

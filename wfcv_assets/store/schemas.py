@@ -1,88 +1,94 @@
-"""What each table holds. A frame is validated before it is stored."""
+"""Each table's columns, stated once. Views select them, and what is stored is held to them."""
 
 import numpy as np
 import pandas as pd
 import pandera.pandas as pa
 from pandera.errors import SchemaError
 
-from wfcv_assets.cv.folds import BOUNDS
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["BARS", "FEATURES", "FOLDS", "OOS", "RETURNS", "validated"]
+__all__ = ["SCHEMAS", "columns_of", "validated"]
 
 _TIME = pd.DatetimeTZDtype("us", "UTC")
 _FINITE = pa.Check(lambda values: not np.isinf(values.to_numpy()).any(), name="finite")
+_KINDS = {
+    "ts known_at issued_at scored_at": pa.Column(_TIME),
+    "train_start train_end val_start val_end purge_at": pa.Column(_TIME, coerce=True),
+    "label_end": pa.Column(_TIME, nullable=True),
+    "open high low close raw_close prediction": pa.Column(float, _FINITE),
+    "forward_return outcome": pa.Column(float, _FINITE, nullable=True),
+    "volume threshold label_threshold signal_threshold": pa.Column(float, nullable=True),
+    "cv_loss oos_loss gain drift value": pa.Column(float, nullable=True),
+    "label": pa.Column(float, pa.Check.isin([0, 1]), nullable=True),
+    "direction": pa.Column(np.int8, pa.Check.isin([-1, 0, 1])),
+    "signal tradable complete chosen": pa.Column(bool),
+    "fold_id train_rows rows_purged val_rows signals": pa.Column(int),
+    "rounds trees": pa.Column("Int64", nullable=True, coerce=True),
+    "status": pa.Column(str, pa.Check.isin(["ok", "empty", "constant"])),
+    "model": pa.Column("str", nullable=True, coerce=True),
+    "session settings feature note metric trial first_experiment": pa.Column(),
+    "fold contract item": pa.Column(nullable=True),
+}
+_COLUMNS = {name: column for names, column in _KINDS.items() for name in names.split()}
+
 _IN_ORDER = pa.Check(
-    lambda frame: frame.index.dtype == _TIME and bool((np.diff(frame.index.asi8) > 0).all()),
-    name="ts is UTC, unique and sorted",
+    lambda t: t["ts"].is_monotonic_increasing and t["ts"].is_unique, name="ts is unique and sorted"
 )
 _ENDS_LATER = pa.Check(
-    lambda frame: not (frame["label_end"] <= frame.index).any(), name="label_end is after ts"
+    lambda t: not (t["label_end"] <= t["ts"]).any(), name="label_end is after ts"
 )
 _KNOWN_LATER = pa.Check(
-    lambda frame: bool((frame["known_at"] > frame.index).all()), name="known_at is after ts"
+    lambda t: bool((t["known_at"] > t["ts"]).all()), name="known_at is after ts"
 )
-_OUTCOME = {
-    "known_at": pa.Column(_TIME),
-    "forward_return": pa.Column(float, _FINITE, nullable=True),
-    "label_end": pa.Column(_TIME, nullable=True),
-    "outcome": pa.Column(float, _FINITE, nullable=True),
-    "tradable": pa.Column(bool),
+_FEATURES = pa.Check(
+    lambda t: (
+        (t.dtypes.iloc[1:] == np.float32).all() and not np.isinf(t.iloc[:, 1:]).any(axis=None)
+    ),
+    name="features are finite float32",
+)
+_SIGNALS = "known_at ts fold prediction threshold direction contract raw_close tradable"
+
+_TABLES: dict[str, tuple[str, list[pa.Check]]] = {
+    "bars": (
+        "ts known_at session open high low close volume contract raw_close",
+        [_IN_ORDER, _KNOWN_LATER],
+    ),
+    "features": ("ts", [_IN_ORDER, _FEATURES]),
+    "returns": ("ts forward_return label_end", [_IN_ORDER, _ENDS_LATER]),
+    "folds": (
+        "fold fold_id train_start train_end val_start val_end complete label_threshold "
+        "signal_threshold rounds trees settings status purge_at train_rows rows_purged val_rows "
+        "signals model note",
+        [pa.Check(lambda t: t["fold"].is_unique and t["fold_id"].is_unique, name="unique folds")],
+    ),
+    "oos": (
+        "ts known_at fold prediction signal label forward_return label_end outcome",
+        [_IN_ORDER, _KNOWN_LATER, _ENDS_LATER],
+    ),
+    "signals": (_SIGNALS, []),
+    "candidates": ("ts fold settings rounds prediction signal", []),
+    "candidate_scores": ("fold settings rounds threshold cv_loss oos_loss chosen", []),
+    "importance": ("fold feature gain drift", []),
+    "metrics": ("fold metric item value", []),
+    "issued": (f"{_SIGNALS} issued_at model", [_IN_ORDER]),
+    "trials": ("trial first_experiment scored_at settings", []),
+}
+SCHEMAS = {
+    table: pa.DataFrameSchema({name: _COLUMNS[name] for name in names.split()}, checks, name=table)
+    for table, (names, checks) in _TABLES.items()
 }
 
-BARS = pa.DataFrameSchema(
-    {
-        "known_at": pa.Column(_TIME),
-        "session": pa.Column(),
-        **{name: pa.Column(float) for name in ("open", "high", "low", "raw_close")},
-        "close": pa.Column(float, _FINITE),
-        "volume": pa.Column(float, nullable=True),
-        "contract": pa.Column(nullable=True),
-    },
-    checks=[_IN_ORDER, _KNOWN_LATER],
-    name="bars",
-)
-FEATURES = pa.DataFrameSchema(
-    checks=[
-        _IN_ORDER,
-        _FINITE,
-        pa.Check(lambda frame: bool((frame.dtypes == np.float32).all()), name="float32"),
-    ],
-    name="features",
-)
-RETURNS = pa.DataFrameSchema(_OUTCOME, checks=[_IN_ORDER, _ENDS_LATER], name="returns")
-OOS = pa.DataFrameSchema(
-    {
-        **_OUTCOME,
-        "fold": pa.Column(),
-        "prediction": pa.Column(float, _FINITE),
-        "threshold": pa.Column(float, nullable=True),
-        "signal": pa.Column(bool),
-        "direction": pa.Column(np.int8),
-        "label": pa.Column(float, pa.Check.isin([0, 1]), nullable=True),
-    },
-    checks=[_IN_ORDER, _KNOWN_LATER, _ENDS_LATER],
-    name="oos",
-)
-FOLDS = pa.DataFrameSchema(
-    {
-        "fold": pa.Column(str, unique=True),
-        "fold_id": pa.Column(int, unique=True),
-        **{name: pa.Column(_TIME) for name in BOUNDS},
-        "complete": pa.Column(bool),
-        "status": pa.Column(str, pa.Check.isin(["ok", "empty", "constant"])),
-        "label_threshold": pa.Column(float, nullable=True),
-        "signal_threshold": pa.Column(float, nullable=True),
-        "rounds": pa.Column("Int64", nullable=True),
-    },
-    name="folds",
-)
+
+def columns_of(table: str) -> list[str]:
+    """In order. Settings add more to `features` and `returns`."""
+    return list(SCHEMAS[table].columns)
 
 
-def validated(schema: pa.DataFrameSchema, frame: pd.DataFrame) -> pd.DataFrame:
-    try:
-        return schema.validate(frame, inplace=True)
-    except SchemaError as error:
-        raise WfcvError(
-            f"The {schema.name} table is not stored, as it is invalid: {error}"
-        ) from None
+def validated(frame: pd.DataFrame, *tables: str) -> pd.DataFrame:
+    """`frame`, if it holds each of these tables."""
+    for table in tables:
+        try:
+            frame = SCHEMAS[table].validate(frame, inplace=True)
+        except SchemaError as error:
+            raise WfcvError(f"The {table} table is not stored, as it is invalid: {error}") from None
+    return frame

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from wfcv_assets.graph import lineage
 from wfcv_assets.project import Project
 from wfcv_assets.store.files import digest, read_json
 
@@ -10,10 +11,8 @@ __all__ = ["scrub"]
 
 def scrub(project: Project, experiments: list[str]) -> None:
     """Read all that these experiments rest on, and leave each damaged file due to be rebuilt."""
-    inputs, datasets = project.wiring
-    used = {datasets[name] for name in experiments if name in datasets}
-    folders = [project.dataset_folder(one) for name in used for one in (name, *inputs[name])]
-    folders += map(project.experiment_folder, experiments)
+    assets = {asset for name in experiments for asset in lineage(project.graph, name)}
+    folders = {project.home / f"{asset.table}s" / asset.owner for asset in assets}
     records = {path: read_json(path) for folder in folders for path in folder.rglob("*.json")}
     for fit in {key for record in records.values() for key in record.get("fits", [])}:
         manifest = project.fits_folder / fit / "manifest.json"

@@ -6,44 +6,55 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Generic, Self, TypeVar
 
 import pandas as pd
+from pydantic import ValidationError
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.store.files import intact, read_json, seal, write_json, write_parquet
+from wfcv_assets.store.files import intact, read_json, seal, write_parquet, write_text
+from wfcv_assets.store.manifests import FORMAT, Manifest
 
-__all__ = ["FORMAT", "Snapshot", "Stage", "staging"]
+__all__ = ["Snapshot", "Stage", "staging"]
 
-FORMAT = 1
 _MANIFEST = "manifest.json"
 _LOOKS = 3  # each rename of a publication can make a reader miss the manifest once
 
 
-class Snapshot:
-    """The last version published at `target`. Its `manifest` is empty if there is none."""
+Kind = TypeVar("Kind", bound=Manifest)
 
-    def __init__(self, target: Path) -> None:
+
+class Snapshot(Generic[Kind]):
+    """The last version published at `target`. If none `exists`, its manifest has the defaults."""
+
+    def __init__(self, target: Path, kind: type[Kind]) -> None:
         self.target = target
         for _ in range(_LOOKS):
             # Publishing is two renames. After a crash between them, the old version still counts.
             self.folder = target if target.exists() else _sibling(target, "old")
-            self.manifest = read_json(self.folder / _MANIFEST)
-            if self.manifest:
+            if stored := read_json(self.folder / _MANIFEST):
                 break
-        if self.manifest.get("format", FORMAT) > FORMAT:
+        if stored.get("format", FORMAT) > FORMAT:
             raise WfcvError(f"{target} was written by a newer wfcv. Upgrade to read it.")
+        try:
+            self.manifest, self.exists = kind.model_validate(stored), bool(stored)
+        except ValidationError:
+            self.manifest, self.exists = kind(), False
+
+    def reread(self) -> Self:
+        """The version that is there now."""
+        return type(self)(self.target, type(self.manifest))
 
     @cached_property
     def whole(self) -> bool:
-        return bool(self.manifest) and intact(self.folder, self.manifest["files"])
+        return self.exists and intact(self.folder, self.manifest.files)
 
     def matches(self, key: str) -> bool:
         """Whether this was built from what `key` stands for, and is undamaged."""
-        return self.manifest.get("key") == key and self.whole
+        return self.manifest.key == key and self.whole
 
     def holds(self, name: str) -> bool:
-        sealed = self.manifest.get("files", {}).get(name)
+        sealed = self.manifest.files.get(name)
         return sealed is not None and intact(self.folder, {name: sealed})
 
 
@@ -65,12 +76,14 @@ class Stage:
         except OSError:  # a file system without hard links
             shutil.copyfile(source, self.folder / name)
 
-    def publish(self, manifest: dict[str, Any]) -> None:
-        earlier = Snapshot(self.target).manifest.get("files", {})
+    def publish(self, manifest: Manifest) -> None:
+        earlier = Snapshot(self.target, Manifest).manifest.files
         paths = (path for path in self.folder.rglob("*") if path.is_file())
         names = (path.relative_to(self.folder).as_posix() for path in paths)
         files = {name: seal(self.folder / name, earlier.get(name)) for name in names}
-        write_json(self.folder / _MANIFEST, manifest | {"format": FORMAT, "files": files})
+        write_text(
+            self.folder / _MANIFEST, manifest.model_copy(update={"files": files}).model_dump_json()
+        )
         old = _sibling(self.target, "old")
         if self.target.exists():
             shutil.rmtree(old, ignore_errors=True)

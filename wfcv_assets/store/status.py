@@ -8,17 +8,18 @@ import pyarrow.compute as pc
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
-from wfcv_assets.store.failures import read_failure
+from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.files import DamagedFileError
 from wfcv_assets.store.held import Held
-from wfcv_assets.store.issued import SIGNAL_COLUMNS
+from wfcv_assets.store.manifests import OosManifest
 from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.schemas import columns_of
 
 __all__ = ["experiment_status"]
 
 
 def experiment_status(project: Project, name: str) -> dict[str, Any]:
-    published = Held(project.experiment_folder(name) / "published")
+    published = Held(project.experiment_folder(name) / "published", OosManifest)
     status: dict[str, Any] = {
         "up_to_date": False,
         "shrank": False,
@@ -29,7 +30,7 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
         "errors": [],
         "notes": [],
     } | dict.fromkeys(("latest_signal", "age_seconds", "last_fired_at"))
-    status["folds"]["stale"] = len(published.manifest.get("folds", {}))
+    status["folds"]["stale"] = len(published.manifest.folds)
     try:
         status |= _latest(published)
     except DamagedFileError as error:
@@ -37,18 +38,18 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
     try:
         plan = Plan(project, name)
         plan.published = published
-        if plan.dataset.bars.blocks:
+        if plan.dataset.bars.chunks:
             status["last_bar"] = plan.dataset.bars.last.isoformat()
         status["shrank"] = bool(plan.shrinkage)
-        status["waiting"] = plan.dataset.features.manifest.get("waiting", [])
+        status["waiting"] = plan.dataset.features.manifest.waiting
         status["notes"] = [note for note in plan.notes if note not in status["waiting"]]
-        failures = [failure for asset in plan.assets if (failure := read_failure(project, asset))]
-        status["errors"] += [failure["message"] for failure in failures]
+        failures = read_failures(project, plan.graph)
+        status["errors"] += [failure.message for failure in failures]
         if ingest_due := plan.ingest_due:
             due = ", ".join(dict.fromkeys(asset for _, asset in ingest_due))
             status["waiting"] = [*status["waiting"], f"Due for a run: {due}."]
         if plan.consistent:
-            status |= _folds(plan, {fold for failure in failures for fold in failure["folds"]})
+            status |= _folds(plan, {fold for failure in failures for fold in failure.folds})
             status["up_to_date"] = plan.current and status["latest_signal"] is not None
     except WfcvError as error:
         status["errors"].append(str(error))
@@ -68,13 +69,13 @@ def _folds(plan: Plan, failed: set[str]) -> dict[str, Any]:
     }
 
 
-def _latest(published: Held) -> dict[str, Any]:
+def _latest(published: Held[OosManifest]) -> dict[str, Any]:
     """The last scored bar's signal, how old it is, and when one last fired in that fold."""
     if published.damaged:
         raise DamagedFileError(published.target)
     if not published.whole:
         return {}
-    rows = published.take(published.names("oos/*.parquet")[-1], SIGNAL_COLUMNS)
+    rows = published.take(published.names("oos/*.parquet")[-1], columns_of("signals"))
     [signal] = rows.slice(len(rows) - 1).to_pylist()
     age = pd.Timestamp.now("UTC") - signal["known_at"]
     fired = pc.max(rows.filter(pc.field("direction") != 0)["known_at"]).as_py()

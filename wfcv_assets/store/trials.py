@@ -8,18 +8,18 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
+from wfcv_assets.records import fingerprint
 from wfcv_assets.settings import DatasetSettings, ExperimentSettings
-from wfcv_assets.store.chunks import BlockTable
-from wfcv_assets.store.files import fingerprint, read_json, update_json
+from wfcv_assets.store.chunks import ChunkedTable
+from wfcv_assets.store.files import read_json, update_json
 from wfcv_assets.store.logs import Log, now
+from wfcv_assets.store.manifests import TableManifest
 
 __all__ = ["bars_marks", "experiment_key", "log_trial", "remember_bars", "trials_log"]
 
-_COLUMNS = ["trial", "first_experiment", "scored_at", "settings"]
-
 
 def trials_log(project: Project, dataset: str) -> Log:
-    return Log(project.logs_folder / "trials", dataset, _COLUMNS)
+    return Log(project.logs_folder / "trials", dataset, "trials")
 
 
 def log_trial(project: Project, dataset: str, experiment: str, settings: dict[str, Any]) -> None:
@@ -33,7 +33,9 @@ def log_trial(project: Project, dataset: str, experiment: str, settings: dict[st
         log.mend()
     row = _trial_key(text := json.dumps(settings, sort_keys=True)), experiment, now(), text
     tables = [log.rows for log in logs.values() if log.paths]
-    known = pd.concat([*tables, pd.DataFrame([row], columns=_COLUMNS)], ignore_index=True)
+    known = pd.concat(
+        [*tables, pd.DataFrame([row], columns=logs[dataset].columns)], ignore_index=True
+    )
     keys = {text: _trial_key(text) for text in set(known["settings"])}
     known = known.sort_values("scored_at", kind="stable")
     known = known[~known["settings"].map(keys).duplicated()]
@@ -47,7 +49,7 @@ def bars_marks(project: Project, dataset: str) -> set[str]:
     marks = set(read_json(project.logs_folder / "trials" / f"{dataset}.json").get("marks", []))
     if table := project.datasets.get(dataset):
         marks.add(fingerprint(os.path.normpath(str(table.get("bars"))), table.get("symbol")))
-    weeks = BlockTable(project.dataset_folder(dataset) / "bars").weeks
+    weeks = ChunkedTable(project.dataset_folder(dataset) / "bars", TableManifest).weeks
     return marks.union(list(weeks.values())[:-1])  # the last is still growing
 
 
@@ -74,6 +76,6 @@ def _trial_key(text: str) -> str:
 def _as_read_today(kind: type[DatasetSettings | ExperimentSettings], values: Any) -> str:
     """A digest of stored settings that no key added since, and no other spelling, changes."""
     try:
-        return fingerprint(kind.parse(values).model_dump(mode="json", exclude_defaults=True))
+        return fingerprint(kind.parse(values).canonical())
     except WfcvError:  # no longer accepted, and so unlike any that is
         return fingerprint(values)

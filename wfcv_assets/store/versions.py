@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
-from pathlib import Path
+from typing import Any
 from uuid import UUID, uuid4
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from wfcv_assets.project import Project
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.issued import IssuedLog
 from wfcv_assets.store.logs import Log
+from wfcv_assets.store.manifests import OosManifest, TableManifest
 from wfcv_assets.store.trials import trials_log
 
 __all__ = ["DATASET_TABLES", "PUBLISHED", "NotStoredError", "StoredTable", "Version"]
@@ -46,7 +47,7 @@ class Version:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._held: Callable[[Path], Held] = cache(Held)
+        self._held: Callable[..., Held[Any]] = cache(Held)
         self._tables: dict[tuple[str, str, str], StoredTable] = {}
 
     def table(self, kind: str, owner: str, name: str) -> StoredTable:
@@ -61,35 +62,40 @@ class Version:
     def _of_dataset(self, dataset: str, table: str) -> StoredTable:
         if table == "trials":
             return _logged(trials_log(self._project, dataset))
-        return _stored(self._held(self._project.dataset_folder(dataset) / table), table)
+        return _stored(
+            self._held(self._project.dataset_folder(dataset) / table, TableManifest), table
+        )
 
     def _of_experiment(self, name: str, table: str) -> StoredTable:
         folder = self._project.experiment_folder(name)
         if table == "issued":
             return _logged(IssuedLog(self._project, name))
         if table in ("returns", "metrics"):
-            return _stored(self._held(folder / ("report" if table == "metrics" else table)), table)
-        published = self._held(folder / "published")
+            return _stored(
+                self._held(folder / ("report" if table == "metrics" else table), TableManifest),
+                table,
+            )
+        published = self._held(folder / "published", OosManifest)
         if table in PUBLISHED:
             return _stored(published, table)
         # Results go with the dataset and the columns that made them, whatever is set by now.
-        settings = published.manifest.get("settings") or self._project.experiments[name]
+        settings = published.manifest.settings or self._project.experiments[name]
         stored = self._of_dataset(str(settings.get("dataset")), table)
         if table != "features" or not stored.files:
             return stored
-        columns = published.manifest.get("columns", [])
+        columns = published.manifest.columns
         if not columns or not set(columns) <= set(stored.columns):
             columns = self._project.experiment(name).select(stored.columns[1:])
         return StoredTable(stored.files, ["ts", *columns])
 
 
-def _stored(held: Held, table: str) -> StoredTable:
+def _stored(held: Held[Any], table: str) -> StoredTable:
     if held.damaged:
         raise WfcvError(
             f"There is no whole `{table}` table in {held.target}. `wfcv run` rebuilds it."
         )
     files = [partial(held.content, name) for name in held.names(PUBLISHED.get(table, "*.parquet"))]
-    return StoredTable([*files], ["ts", *held.manifest.get("columns", [])])
+    return StoredTable([*files], ["ts", *held.manifest.columns])
 
 
 def _logged(log: Log) -> StoredTable:

@@ -16,7 +16,7 @@ import duckdb
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.project import Project
 from wfcv_assets.store.filesystem import HeldFileSystem
-from wfcv_assets.store.issued import SIGNAL_COLUMNS
+from wfcv_assets.store.schemas import SCHEMAS, columns_of
 from wfcv_assets.store.versions import (
     DATASET_TABLES,
     PUBLISHED,
@@ -26,8 +26,6 @@ from wfcv_assets.store.versions import (
 )
 
 __all__ = [
-    "OOS_COLUMNS",
-    "TABLES",
     "connect_project",
     "create_views",
     "open_table",
@@ -35,12 +33,6 @@ __all__ = [
     "scan",
 ]
 
-TABLES = ("bars", "features", "returns", *PUBLISHED, "metrics", "issued", "trials")
-OOS_COLUMNS = [
-    *("ts", "known_at", "fold", "prediction", "signal"),
-    *("label", "forward_return", "label_end", "outcome"),
-]
-_SHOWN = {"oos": ", ".join(OOS_COLUMNS), "signals": ", ".join(SIGNAL_COLUMNS)}
 # Each database numbers its own transactions, and a user may attach others.
 _TRANSACTION = "concat(current_database(), ' ', txid_current())"
 # DuckDB does not say when a transaction ends, so the files of this many stay held.
@@ -56,7 +48,7 @@ def scan(folder: Path, pattern: str = "*.parquet") -> str:
 def published_queries(folder: Path) -> dict[str, str]:
     """The tables of a published or staged `oos`."""
     return {
-        table: f"SELECT {_SHOWN.get(table, '*')} FROM {scan(folder, pattern)}"
+        table: f"SELECT {', '.join(columns_of(table))} FROM {scan(folder, pattern)}"
         for table, pattern in PUBLISHED.items()
     }
 
@@ -74,7 +66,10 @@ def connect_project(project: Project) -> duckdb.DuckDBPyConnection:
     """`NAME.table` for each experiment and dataset, and plain `table` for all of them together."""
     (con, version), parts = _begin(project), defaultdict(list)
     owners = [("dataset", name, DATASET_TABLES) for name in project.datasets]
-    for kind, name, tables in [*owners, *(("experiment", n, TABLES) for n in project.experiments)]:
+    for kind, name, tables in [
+        *owners,
+        *(("experiment", n, tuple(SCHEMAS)) for n in project.experiments),
+    ]:
         queries = {}
         for table in tables:
             try:
@@ -94,8 +89,8 @@ def connect_project(project: Project) -> duckdb.DuckDBPyConnection:
 @contextmanager
 def open_table(project: Project, owner: str, table: str) -> Iterator[duckdb.DuckDBPyRelation]:
     """One of an experiment's or a dataset's tables, in time order."""
-    if table not in TABLES:
-        raise WfcvError(f"There is no table {table!r}. {suggestion(table, TABLES)}")
+    if table not in SCHEMAS:
+        raise WfcvError(f"There is no table {table!r}. {suggestion(table, SCHEMAS)}")
     of_dataset = owner in project.datasets.keys() - project.experiments.keys()
     kind = "dataset" if of_dataset and table in DATASET_TABLES else "experiment"
     if kind == "experiment":
@@ -111,7 +106,7 @@ def open_table(project: Project, owner: str, table: str) -> Iterator[duckdb.Duck
 def _query(kind: str, owner: str, table: str) -> str:
     which = f"({_TRANSACTION}, '{kind}', {_text(owner)}, '{table}')"
     chosen = table in ("features", "returns")
-    columns = f"COLUMNS(wfcv_columns{which})" if chosen else _SHOWN.get(table, "*")
+    columns = f"COLUMNS(wfcv_columns{which})" if chosen else ", ".join(columns_of(table))
     order = " ORDER BY issued_at, ts" if table == "issued" else ""
     return f"SELECT {columns} FROM read_parquet(wfcv_files{which}){order}"
 

@@ -1,7 +1,7 @@
 """What happened after each bar. Nothing downstream knows the horizon: only `label_end`."""
 
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from wfcv_assets.market.prices import ReturnUnit, as_bars, move, trailing_volati
 from wfcv_assets.market.rolling import ratio
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, parse_clock
 from wfcv_assets.targets.barriers import first_touch
-from wfcv_assets.validation import Duration, Settings, parse_duration, readable_by
+from wfcv_assets.validation import Duration, Settings, compared_as, parse_duration, readable_by
 
 __all__ = ["Outcome", "ReturnSettings", "compute_returns", "forward_returns"]
 
@@ -30,13 +30,15 @@ def _read_hours(text: str) -> tuple[timedelta, timedelta]:
 class ReturnSettings(Settings):
     """The keys of an experiment that decide its `returns`."""
 
-    horizon: Annotated[str, readable_by(Horizon.read)] = "15min"
+    decides = "returns"
+
+    horizon: Annotated[str, readable_by(Horizon.read), compared_as(Horizon.read)] = "15min"
     max_gap: Duration | None = None
     outcome: Outcome = "return"
     barrier: float = Field(2.0, gt=0)
     volatility_bars: int = Field(30, ge=2, le=100_000, strict=True)
     entry_delay: int = Field(0, ge=0, le=100_000, strict=True)
-    hours: Annotated[str, readable_by(_read_hours)] | None = None
+    hours: Annotated[str, readable_by(_read_hours), compared_as(_read_hours)] | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -49,21 +51,34 @@ def forward_returns(
     bars: pd.DataFrame | pd.Series,
     horizon: str = "15min",
     *,
+    outcome: Outcome = "return",
+    barrier: float = 2.0,
+    volatility_bars: int = 30,
+    entry_delay: int = 0,
+    max_gap: str | None = None,
+    hours: str | None = None,
     session: Session = CME_GLOBEX,
     returns: ReturnUnit = "percent",
-    **options: Any,
 ) -> pd.DataFrame:
     """Each bar's `forward_return` and `label_end`; and `outcome`, if that is labelled instead.
 
-    `bars` is a bars table or a series of closes. `options` are the experiment keys `outcome`,
-    `barrier`, `volatility_bars`, `entry_delay`, `max_gap` and `hours`.
+    `bars` is a bars table or a series of closes. `session` and `returns` are the dataset keys,
+    and the rest the experiment keys, of those names.
 
     >>> times = pd.date_range("2024-01-08 15:00Z", periods=3, freq="1min")
     >>> closes = pd.Series([100.0, 101.0, 125.0], times)
     >>> forward_returns(closes, "2 bars")["forward_return"].tolist()
     [0.25, nan, nan]
     """
-    settings = ReturnSettings.parse({"horizon": horizon, **options})
+    settings = ReturnSettings.given(
+        horizon=horizon,
+        outcome=outcome,
+        barrier=barrier,
+        volatility_bars=volatility_bars,
+        entry_delay=entry_delay,
+        max_gap=max_gap,
+        hours=hours,
+    )
     table = compute_returns(*as_bars(bars, returns), settings, session, returns)
     return table if "outcome" in settings.columns else table.drop(columns="outcome")
 

@@ -1,13 +1,13 @@
 """Side and target, resolved once. No other code asks whether an experiment is long or short."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.targets.returns import Outcome
-from wfcv_assets.validation import Settings
+from wfcv_assets.validation import Decides, Settings
 
 __all__ = ["PERCENTILE_STEPS", "Side", "Target", "Task"]
 
@@ -21,11 +21,13 @@ PERCENTILE_STEPS = 10_000
 class Task(Settings):
     """What is predicted, and which way each comparison points."""
 
+    decides = "labels"
+
     side: Side
-    target: Target = "tail"
+    target: Annotated[Target, Decides("boosters")] = "tail"
     outcome: Outcome = "return"
     label_percentile: float = Field(95, gt=0, lt=100, strict=True)
-    signal_percentile: float = Field(95, gt=0, lt=100, strict=True)
+    signal_percentile: Annotated[float, Decides("signals")] = Field(95, gt=0, lt=100, strict=True)
 
     @model_validator(mode="before")
     @classmethod

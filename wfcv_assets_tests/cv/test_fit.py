@@ -3,41 +3,49 @@ import pandas as pd
 import pytest
 
 from wfcv_assets import WfcvError, calibrate_prediction_threshold
-from wfcv_assets.cv.fit import fit_booster, score_summary
-from wfcv_assets.cv.training import fit_inputs
+from wfcv_assets.cv.settings import RecipeSettings
+from wfcv_assets.cv.training import Features, training_set
 from wfcv_assets.models.drift import feature_drift, feature_profile
-from wfcv_assets.models.lightgbm.settings import ModelSettings
-from wfcv_assets.targets.task import Task
+from wfcv_assets.models.learner import score_summary
 
 
-def given(count=3_000, target="tail", first=0, **model):
+def given(count=3_000, target="tail", first=0, thin="auto"):
     rng = np.random.default_rng(0)
     times = pd.date_range("2024-01-01", periods=count, freq="1min", tz="UTC", unit="us")
     matrix = rng.normal(size=(count, 4)).astype(np.float32)
-    rows = pd.DataFrame({"outcome": matrix[:, 0] + rng.normal(size=count)}, times).iloc[first:]
-    task, settings = Task(side="long", target=target), ModelSettings.parse(model)
-    [one] = fit_inputs(rows, 2.3, lambda wanted: matrix[times.searchsorted(wanted)], task, settings)
-    return one
+    rows = pd.DataFrame(
+        {"outcome": matrix[:, 0] + rng.normal(size=count), "label_end": times}, times
+    )
+    features = Features(list("abcd"), lambda wanted: matrix[times.searchsorted(wanted)])
+    return training_set(
+        rows[first:], 2.3, features, RecipeSettings(side="long", target=target), thin, 1
+    )
+
+
+def learner(**settings):
+    return RecipeSettings(side="long", **settings).recipe().learners[0]
 
 
 @pytest.mark.parametrize("target", ["tail", "return"])
 def test_each_candidate_equals_lightgbms_own_prediction_to_the_bit(target):
-    data = given(target=target, rounds=[1, 30, 61])
-    fit = fit_booster(data)
+    data = given(target=target)
+    fit = learner(target=target, rounds=[1, 30, 61]).fit(data)
     plain = np.array([fit.booster().predict(data.features, num_iteration=n) for n in fit.rounds])
     np.testing.assert_array_equal(fit.predict(data.features), plain)
     np.testing.assert_array_equal(fit.scores, np.sort(plain))
 
 
 def test_a_fit_that_stops_growing_records_its_trees():
-    data = given(rounds=[2, 100], lightgbm={"learning_rate": 0.5, "min_gain_to_split": 30})
-    fit = fit_booster(data)
+    data = given()
+    fit = learner(rounds=[2, 100], lightgbm={"learning_rate": 0.5, "min_gain_to_split": 30}).fit(
+        data
+    )
     assert 2 < fit.trees < 100
     np.testing.assert_array_equal(fit.scores[1], np.sort(fit.booster().predict(data.features)))
 
 
 def test_a_constant_model_has_no_threshold():
-    fit = fit_booster(given(count=100, rounds=[5]))
+    fit = learner(rounds=[5]).fit(given(count=100))
     assert fit.trees == 1
     assert np.isnan(calibrate_prediction_threshold(fit.scores[0], "long"))
 
@@ -81,7 +89,7 @@ def test_a_rows_fate_does_not_depend_on_other_rows():
 )
 def test_auto_thins_only_large_classifications(count, target, thinned):
     data = given(count, target)
-    assert (data.thin > 1, "max_bin" in data.parameters) == (thinned, thinned)
+    assert (data.thin > 1, "max_bin" in learner().identity(data)[0]) == (thinned, thinned)
 
 
 def test_drift_shows_a_shift_and_new_gaps():

@@ -1,7 +1,5 @@
-import doctest
 import subprocess
 import sys
-from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -201,15 +199,6 @@ def test_assembly_refuses_rows_that_are_not_out_of_sample():
         wfcv.assemble_oos_predictions([(first, BARS["close"])])
     with pytest.raises(WfcvError, match="twice"):
         wfcv.assemble_oos_predictions([(first, inside), (first, inside)])
-
-
-@pytest.mark.parametrize(
-    "module", ["cv.candidates", "cv.folds", "cv.labels", "cv.purge", "cv.signals", "market.returns"]
-)
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(import_module(f"wfcv_assets.{module}"))
-    assert attempted
-    assert not failed
 
 
 def test_the_api_loads_no_dagster():

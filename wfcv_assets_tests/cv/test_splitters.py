@@ -1,5 +1,3 @@
-import doctest
-
 import numpy as np
 import pandas as pd
 import purgedcv
@@ -7,7 +5,6 @@ import pytest
 from sklearn.linear_model import Lasso, LassoCV, Ridge
 from sklearn.model_selection import GridSearchCV, cross_validate
 
-from wfcv_assets.cv import nested, splitters
 from wfcv_assets.cv.folds import generate_folds
 from wfcv_assets.cv.labels import compute_fold_labels
 from wfcv_assets.cv.splitters import NestedTimeSeriesSplit, WalkForwardSplit, nested_cross_validate
@@ -32,13 +29,6 @@ def linear_problem(index, seed=0):
 @pytest.fixture(scope="module")
 def bars():
     return synthetic_bars(12, "1h")
-
-
-@pytest.mark.parametrize("module", [splitters, nested])
-def test_worked_examples(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted
-    assert not failed
 
 
 @pytest.mark.parametrize(
@@ -124,7 +114,7 @@ def test_walk_forward_inside_scikit_learn(bars):
         ({}, THREE_WEEKS, "cannot purge without knowing when labels end"),
         ({"returns": THREE_WEEKS["x"]}, THREE_WEEKS, "do not say when their labels end"),
         ({"horizon": "soon"}, THREE_WEEKS, "'soon' is not a horizon"),
-        ({"horizon": "1h", "windw": "rolling"}, THREE_WEEKS, "Did you mean 'window'"),
+        ({"horizon": "1h", "window": "roling"}, THREE_WEEKS, "Did you mean 'rolling'"),
         ({"horizon": "1h"}, THREE_WEEKS.tz_localize(None), "timezone-aware"),
         ({"horizon": "1h"}, THREE_WEEKS[:5], "Too little data"),
         ({"horizon": "9 bars"}, THREE_WEEKS, "No fold has rows"),

@@ -6,9 +6,7 @@ import pytest
 from lightgbm.basic import _ConfigAliases
 
 from wfcv_assets import WfcvError
-from wfcv_assets.cv.fit import fit_booster
-from wfcv_assets.cv.training import fit_inputs
-from wfcv_assets.models.lightgbm.parameters import grid_parameters
+from wfcv_assets.cv.training import Features, training_set
 from wfcv_assets.settings import ExperimentSettings
 
 RNG = np.random.default_rng(0)
@@ -87,11 +85,16 @@ def settings(lightgbm, **keys):
     return ExperimentSettings.parse(table | {"lightgbm": lightgbm} | keys)
 
 
+def parameters_of(settings):
+    return [learner.parameters for learner in settings.recipe().learners]
+
+
 def predictions(lightgbm, **keys):
     both = settings({"learning_rate": 0.5} | lightgbm, **keys)
-    rows, matrix = pd.DataFrame({"outcome": RETURNS}, TIMES), FEATURES.astype(np.float32)
-    [given] = fit_inputs(rows, 0.04, lambda times: matrix[TIMES.searchsorted(times)], both, both)
-    fit = fit_booster(given)
+    rows = pd.DataFrame({"outcome": RETURNS, "label_end": TIMES}, TIMES)
+    matrix, [learner] = FEATURES.astype(np.float32), both.recipe().learners
+    features = Features(list("abc"), lambda times: matrix[TIMES.searchsorted(times)])
+    fit = learner.fit(training_set(rows, 0.04, features, both, both.thin, learner.seed))
     found = fit.predict(matrix)
     np.testing.assert_array_equal(found[-1], fit.booster().predict(matrix))
     np.testing.assert_allclose(fit.scores, np.sort(found), atol=1e-12)
@@ -118,9 +121,7 @@ def test_every_alias_names_its_setting_and_every_other_setting_is_refused():
                 continue
             value, beside = accepted[name]
             grids = [settings(beside | {key: value}) for key in (name, alias)]
-            assert grid_parameters(grids[0], "regression") == grid_parameters(
-                grids[1], "regression"
-            )
+            assert parameters_of(grids[0]) == parameters_of(grids[1])
             for wrong in ("many", {"a": 1}, [0.5, "x"], float("nan")):
                 with pytest.raises(WfcvError, match=f"{alias} cannot be "):
                     settings(beside | {alias: wrong})
@@ -137,7 +138,7 @@ def test_every_alias_names_its_setting_and_every_other_setting_is_refused():
     ],
 )
 def test_other_spellings_share_their_fits(spelt, meant):
-    ours, theirs = (grid_parameters(settings(one), "regression") for one in (spelt, meant))
+    ours, theirs = (parameters_of(settings(one)) for one in (spelt, meant))
     assert ours == theirs
 
 
@@ -183,7 +184,7 @@ def test_bad_settings_are_refused_as_they_load(lightgbm, keys, message):
 
 def test_a_setting_needs_to_count_at_only_one_grid_point():
     mixed = settings({"top_rate": 0.3}, grid={"boosting": ["gbdt", "goss"]})
-    assert [point["bagging_freq"] for point in grid_parameters(mixed, "regression")] == [1, 0]
+    assert [point["bagging_freq"] for point in parameters_of(mixed)] == [1, 0]
 
 
 def test_a_robust_loss_must_be_on_the_scale_of_its_targets():

@@ -5,15 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wfcv_assets.cli.local.runner import Runner
-from wfcv_assets.cv import labels, signals
-from wfcv_assets.defs.names import folds_job
-from wfcv_assets.defs.next_runs import NextRun, fold_range
-from wfcv_assets.project import Project
-from wfcv_assets.steps import labels as labels_step
+from wfcv_assets.cv import labels, recipe, signals
 from wfcv_assets.steps.audit import checklist
-from wfcv_assets.steps.publish import check_folds
-from wfcv_assets.steps.run import Run
+from wfcv_assets.steps.publish import check_series
+from wfcv_assets.steps.tables import FoldTables
 from wfcv_assets_tests.sandbox import until
 
 HOUR = pd.Timedelta("1h")
@@ -32,9 +27,9 @@ def break_label_threshold(monkeypatch):
         threshold = float(np.nanpercentile(everything["outcome"], task.label_percentile))
         return labels.FoldLabels(threshold, found.train, found.validation, found.rows_purged)
 
-    monkeypatch.setattr(labels_step, "label_window", leaky)
+    monkeypatch.setattr(recipe, "label_window", leaky)
     # As a leak in the code would, it reads validation rows that an honest step never loads.
-    monkeypatch.setattr(labels_step, "past_outcomes", lambda plan, _: plan.returns.read())
+    monkeypatch.setattr(FoldTables, "outcomes", lambda tables: tables._returns.read())
 
 
 def break_signal_threshold(monkeypatch):
@@ -43,9 +38,9 @@ def break_signal_threshold(monkeypatch):
 
 def failed_checks(project):
     with duckdb.connect() as con:
-        return {
-            name for name, found in check_folds(project.plan(), con).items() if not found.passed
-        }
+        plan = project.plan()
+        results = check_series(plan, plan.folds, plan.published.folder, con)
+        return {name for name, found in results.items() if not found.passed}
 
 
 @pytest.mark.parametrize(
@@ -131,11 +126,8 @@ def test_a_tampered_table_fails_the_checklist(project, name, tamper, item):
 
 def test_oos_names_the_folds_that_it_lacks(project, finished):
     project.set(signal_percentile=90)
-    (project.home / "experiments/long/folds/2023-04-02/signals.json").unlink()
-    run, assets = Run(Project.load(project.root)), [("long", "signals"), ("long", "oos")]
-    with project.instance() as instance:
-        one_fold = NextRun(folds_job("long"), assets, fold_range("2023-03-05", "2023-03-05"))
-        Runner(run, instance).execute(one_fold)
-    assert "missing: 2023-04-02; stale: 2023-02-19, 2023-03-19." in run.failures["long", "oos"]
+    (project.home / "experiments/long/signals/2023-04-02/manifest.json").unlink()
+    causes = project.execute("folds", only=("signals", "oos"), folds=["2023-03-05"])
+    assert "missing: 2023-04-02; stale: 2023-02-19, 2023-03-19." in causes["oos"]
     assert project.table("oos").equals(finished.table("oos"))
     assert project.status()["folds"] == {"done": 1, "stale": 2, "missing": 1, "failed": 0}

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from wfcv_assets import WfcvError
-from wfcv_assets.cli.local.instance import active_runs
-from wfcv_assets.cv import workers
-from wfcv_assets.steps import signals
+from wfcv_assets.defs.liveness import active_runs
+from wfcv_assets.models.lightgbm.learner import LightGbmLearner
+from wfcv_assets.store import snapshot
 from wfcv_assets.store.files import write_parquet
 from wfcv_assets_tests.sandbox import until, wait_for
 
@@ -85,7 +85,7 @@ def test_a_full_disk(project, finished, extended, monkeypatch, writes):
         ("delete", ["experiments/*/published/folds.parquet", "experiments/*/report/*.html"], 0),
         (
             "truncate",
-            ["experiments/*/folds/*/labels.json", "logs/*/*.parquet", "**/manifest.json"],
+            ["experiments/*/labels/*/manifest.json", "logs/*/*.parquet", "**/manifest.json"],
             0,
         ),
     ],
@@ -108,7 +108,7 @@ def test_a_crash_under_one_setting_leaves_nothing_to_the_next(project, finished,
 
     project.set(signal_percentile=94)
     with monkeypatch.context() as patch:
-        patch.setattr(signals, "write_parquet", write_only_oos)
+        patch.setattr(snapshot, "write_parquet", write_only_oos)
         project.run(ok=False)
     project.set(signal_percentile=95)
     project.run()
@@ -128,20 +128,20 @@ def test_one_changed_byte_is_noticed(project, finished):
 
 
 def test_one_failing_fold_is_the_only_one_marked(new_project, monkeypatch):
-    project, fit = new_project(), workers.fit_booster
+    project, fit = new_project(), LightGbmLearner.fit
     project.config["compute"] = {"workers": 1}
     project.save()
     calls = count()
 
-    def fail_last(given):
-        return 1 / 0 if next(calls) == 4 else fit(given)
+    def fail_last(learner, data):
+        return 1 / 0 if next(calls) == 4 else fit(learner, data)
 
     with monkeypatch.context() as patch:
-        patch.setattr(workers, "fit_booster", fail_last)
+        patch.setattr(LightGbmLearner, "fit", fail_last)
         assert project.error().startswith("Fold 2023-04-02: ZeroDivisionError")
     assert project.status()["failed_folds"] == ["2023-04-02"]
     with project.instance() as instance:
-        keys = project.plan().windows.manifest["folds"]
+        keys = project.plan().laid.manifest.folds
         folds = dg.DynamicPartitionsDefinition(name="long_fold")
         states = instance.get_status_by_partition(
             dg.AssetKey(["long", "boosters"]), list(keys), folds
@@ -178,17 +178,21 @@ def test_broken_experiments_stop_no_other(project):
         assert message in results[name]["error"]
 
 
+def processes_in(folder):
+    """Those that work there, whoever their parent has become."""
+    return {one.pid for one in psutil.process_iter(["cwd"]) if one.info["cwd"] == str(folder)}
+
+
 def test_ctrl_c_leaves_nothing_behind(new_project):
     project = new_project(rounds=[1000, 2000], lightgbm={"min_child_weight": 0.1}, val_weeks=1)
     restore = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
     process = project.start("run", before=restore)
     wait_for(project.fits)
-    children = psutil.Process(process.pid).children(recursive=True)
+    assert process.pid in processes_in(project.root)
     process.send_signal(signal.SIGINT)
-    _, err = process.communicate()
-    assert process.returncode == 130
-    assert "Traceback" not in err
-    assert not any(child.is_running() for child in children)
+    assert process.wait() == 130
+    assert not processes_in(project.root)
+    assert "Traceback" not in process.communicate()[1]
     with project.instance() as instance:
         assert all(run.is_finished for run in instance.get_runs())
         assert not active_runs(instance)

@@ -23,18 +23,17 @@ JOINED = """SELECT count(*) FILTER (signal), count(*) FILTER (direction != 0),
 PUBLISH = """
 import itertools, pathlib, sys
 from wfcv_assets.store.snapshot import Snapshot, staging
+from wfcv_assets.store.manifests import OosManifest
 place = pathlib.Path("data/wfcv/experiments/long/published")
-for source in itertools.cycle(Snapshot(root / place) for root in sys.argv[1:]):
+for source in itertools.cycle(Snapshot(root / place, OosManifest) for root in sys.argv[1:]):
     with staging(place) as stage:
-        for name in source.manifest["files"]:
+        for name in source.manifest.files:
             stage.link(name, source.folder / name)
         stage.publish(source.manifest)
     pathlib.Path("begun").touch()
 """
 RUN = """
 import itertools, pathlib, sys
-from wfcv_assets.store.filesystem import HeldFileSystem
-from wfcv_assets.store.versions import StoredTable
 from wfcv_assets_tests.sandbox import Sandbox
 project = Sandbox.at(pathlib.Path.cwd())
 for root in itertools.cycle(sys.argv[1:]):

@@ -87,7 +87,7 @@ def test_the_notebook_route_agrees_exactly_and_the_audit_passes(new_project, ret
     model |= {"rounds": [2, 5], "lightgbm": {"min_child_weight": 1}}
     project = new_project(bars, horizon="200 bars", **returns, **folds, **model)
     project.run()
-    assert len(project.plan().returns.blocks) > 1
+    assert len(project.plan().returns.chunks) > 1
     result = wfcv.run_cv_pipeline(
         wfcv.builtin_features(bars),
         wfcv.forward_returns(bars, "200 bars", **returns),

@@ -6,32 +6,27 @@ import pytest
 from wfcv_assets.cli.local.runner import Runner
 from wfcv_assets.defs import sensor
 from wfcv_assets.defs.definitions import build_definitions
-from wfcv_assets.defs.next_runs import NextRun
-from wfcv_assets.defs.resources import PROCESS_TAG, this_process
+from wfcv_assets.defs.liveness import PROCESS_TAG, this_process
+from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.project import Project
-from wfcv_assets.steps.run import Run
 from wfcv_assets_tests.sandbox import until
 
 
 class Ticker:
     def __init__(self, project, instance):
-        self.project, self.instance, self.cursor = project, instance, None
+        self.project, self.instance = project, instance
         self.definitions = build_definitions(Project.load(project.root))
 
     def tick(self):
-        context = dg.build_sensor_context(self.instance, self.cursor, definitions=self.definitions)
-        result = self.definitions.resolve_sensor_def("keep_current").evaluate_tick(context)
-        self.cursor = result.cursor
-        return result
+        context = dg.build_sensor_context(self.instance, definitions=self.definitions)
+        return self.definitions.resolve_sensor_def("keep_current").evaluate_tick(context)
 
     def settle(self):
         """Execute what the sensor asks for until it skips. Return the jobs, and its reason."""
         jobs = []
         while (result := self.tick()).run_requests:
             for request in result.run_requests:
-                assets = [tuple(key.path) for key in request.asset_selection]
-                runner = Runner(Run(Project.load(self.project.root)), self.instance)
-                runner.execute(NextRun(request.job_name, assets, dict(request.tags)))
+                Runner(Workspace(Project.load(self.project.root)), self.instance).execute(request)
                 jobs.append(request.job_name)
             assert len(jobs) < 10
         return jobs, result.skip_message
@@ -83,7 +78,7 @@ def test_gives_up_on_a_failure_until_it_is_mended(project, ticker, monkeypatch):
 def test_waits_for_a_live_run_but_not_for_a_dead_one(project, ticker):
     project.set(signal_percentile=90)
     job = ticker.definitions.resolve_job_def("reports")
-    run = ticker.instance.create_run_for_job(job, tags={PROCESS_TAG: this_process()})
+    run = ticker.instance.create_run_for_job(job, tags=this_process())
     assert "Waiting for run" in ticker.tick().skip_message
     ticker.instance.add_run_tags(run.run_id, {PROCESS_TAG: "999999999@1"})
     assert ticker.tick().run_requests

@@ -6,7 +6,7 @@ import pytest
 from distributed import LocalCluster
 
 from wfcv_assets.cv import workers
-from wfcv_assets.settings import ComputeSettings
+from wfcv_assets.cv.workers import ComputeSettings
 
 
 def die_in_fits(marker):

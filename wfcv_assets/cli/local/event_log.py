@@ -1,6 +1,5 @@
-"""Two delays in Dagster that have no setting. Its processes load this through `dagster.yaml`."""
+"""The local instance's event log. Dagster's processes load it through `dagster.yaml`."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,10 +10,6 @@ from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 
 __all__ = ["EventLog"]
-
-# The daemon would wait 30 seconds between the runs of a backfill.
-if daemon := sys.modules.get("dagster._daemon.controller"):
-    vars(daemon)["DEFAULT_DAEMON_INTERVAL_SECONDS"] = 2
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):

@@ -4,65 +4,71 @@ from functools import cached_property
 
 import dagster as dg
 
-from wfcv_assets.cli.local.instance import active_runs, open_instance
-from wfcv_assets.defs.next_runs import STAGES, NextRun, merge, next_run
-from wfcv_assets.defs.resources import PROCESS_TAG, this_process
+from wfcv_assets.cli.local.instance import open_instance
+from wfcv_assets.defs.liveness import active_runs, this_process
+from wfcv_assets.defs.next_runs import merge, next_run
+from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.errors import WfcvError, explain
-from wfcv_assets.steps.run import Run
+from wfcv_assets.graph import PHASES
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.scrub import scrub
 
 __all__ = ["Runner", "run_experiments"]
 
 
-def run_experiments(run: Run, names: list[str]) -> dict[str, str]:
-    """Run each stage that is due, once, and return why each experiment that failed did so."""
+def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
+    """Run each phase that is due, once, and return why each experiment that failed did so."""
     failed: dict[str, str] = {}
-    scrub(run.project, names)
-    with open_instance(run.project) as instance:
+    scrub(workspace.project, names)
+    with open_instance(workspace.project) as instance:
         active_runs(instance)
-        runner = Runner(run, instance)
-        for stage in STAGES:
+        runner = Runner(workspace, instance)
+        for phase in PHASES:
             due = {}
             for name in (name for name in names if name not in failed):
                 try:
-                    if needed := next_run(Plan(run.project, name), stage, instance):
+                    if needed := next_run(Plan(workspace.project, name), phase, instance):
                         due[name] = needed
                 except WfcvError as error:
                     failed[name] = explain(error)
-            for merged in merge(list(due.values())):
-                runner.execute(merged)
+            results = map(runner.execute, merge(due.values()))
+            causes = {key: cause for result in results for key, cause in result.items()}
             for name, needed in due.items():
-                if causes := [run.failures[a] for a in needed.assets if a in run.failures]:
-                    failed[name] = causes[0]
+                if own := [causes[key] for key in needed.asset_selection or () if key in causes]:
+                    failed[name] = own[0]
     return failed
 
 
 class Runner:
-    def __init__(self, run: Run, instance: dg.DagsterInstance) -> None:
-        self._run, self._instance = run, instance
+    def __init__(self, workspace: Workspace, instance: dg.DagsterInstance) -> None:
+        self._workspace, self._instance = workspace, instance
 
-    def execute(self, needed: NextRun) -> None:
-        """An asset's failure is left in `Run.failures`; any other is raised."""
-        known = len(self._run.failures)
-        result = self._definitions.resolve_job_def(needed.job).execute_in_process(
+    def execute(self, request: dg.RunRequest) -> dict[dg.AssetKey, str]:
+        """Return why each asset that failed did so. Any other failure is raised."""
+        job = self._definitions.resolve_job_def(str(request.job_name))
+        result = job.execute_in_process(
             instance=self._instance,
             raise_on_error=False,
-            asset_selection=needed.asset_keys,
-            tags=needed.tags | {PROCESS_TAG: this_process()},
+            asset_selection=request.asset_selection,
+            tags={**request.tags, **this_process()},
         )
-        if result.success:
-            return
         details = (event.event_specific_data for event in result.all_events)
         errors = [error for detail in details if (error := getattr(detail, "error", None))]
         # Dagster catches Ctrl-C, so that the run ends in good order.
         if any("Interrupt" in str(error.cls_name) for error in errors):
             raise KeyboardInterrupt
-        if len(self._run.failures) == known:
+        keys = {key.to_python_identifier(): key for key in request.asset_selection or ()}
+        causes = {
+            keys[str(event.step_key)]: str(failure.description)
+            for event in result.get_step_failure_events()
+            if (failure := event.step_failure_data.user_failure_data)
+        }
+        if not result.success and not causes:
             raise WfcvError(f"Run {result.run_id} failed. {errors[0].message if errors else ''}")
+        return causes
 
     @cached_property
     def _definitions(self) -> dg.Definitions:
         from wfcv_assets.defs.definitions import build_definitions
 
-        return build_definitions(self._run.project, self._run)
+        return build_definitions(self._workspace.project, self._workspace)

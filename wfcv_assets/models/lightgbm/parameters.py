@@ -1,15 +1,15 @@
 """The LightGBM settings of a fit, under their main names."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.models.lightgbm.allowed import OBJECTIVES, as_text, checked_settings
-from wfcv_assets.models.lightgbm.settings import ModelSettings
 
-__all__ = ["DEFAULTS", "check_columns", "check_loss_scale", "grid_parameters", "positional"]
+__all__ = ["DEFAULTS", "changed_settings", "check_columns", "check_loss_scale", "grid_parameters"]
 
 Parameters = dict[str, Any]
 
@@ -37,13 +37,21 @@ _POSITIONS = ("interaction_constraints", "categorical_feature")
 _LOSS_SCALES = {"huber": ("alpha", 0.9), "fair": ("fair_c", 1)}
 
 
+def changed_settings(lightgbm: Parameters) -> Parameters:
+    """Those of the settings that differ from the defaults, under their main names."""
+    named = checked_settings(lightgbm, "lightgbm")
+    if OBJECTIVES.get(_text(named, "objective")) in ("binary", "regression"):
+        del named["objective"]
+    return {name: value for name, value in named.items() if value != DEFAULTS.get(name, ...)}
+
+
 def grid_parameters(
-    model: ModelSettings, objective: str, automatic: Parameters | None = None
+    lightgbm: Parameters, points: list[Parameters], objective: str
 ) -> list[Parameters]:
-    """For each grid point, its settings laid over `lightgbm`, `automatic` and the defaults."""
-    common = checked_settings(model.lightgbm, "lightgbm")
-    stated = [common | checked_settings(point, "grid") for point in model.grid_points]
-    grid = [_resolve(objective, (automatic or {}) | point) for point in stated]
+    """For each grid point, its settings laid over `lightgbm` and the defaults."""
+    common = checked_settings(lightgbm, "lightgbm")
+    stated = [common | checked_settings(point, "grid") for point in points]
+    grid = [_resolve(objective, point) for point in stated]
     needs = [_unmet_needs(parameters) for parameters in grid]
     for name in stated[0]:
         if all(name in unmet for unmet in needs):
@@ -51,19 +59,19 @@ def grid_parameters(
     return grid
 
 
-def positional(parameters: Parameters) -> list[str]:
-    """Those of the settings that refer to features by their position."""
-    return [name for name in (*_ONE_PER_COLUMN, *_POSITIONS) if _text(parameters, name)]
-
-
-def check_columns(grid: list[Parameters], count: int) -> None:
-    """Refuse a setting that was written for another number of features."""
-    for parameters in grid:
-        for name in positional(parameters):
-            items = re.findall(r"[^][,]+", _text(parameters, name))
-            if max(map(int, items)) >= count if name in _POSITIONS else len(items) != count:
-                wanted = "positions that count from 0" if name in _POSITIONS else "a value for each"
-                raise WfcvError(f"lightgbm: there are {count} features, and {name} needs {wanted}.")
+def check_columns(parameters: Parameters, columns: Sequence[str]) -> None:
+    """Refuse a setting that was written for other features, or for another order of them."""
+    count = len(columns)
+    for name in (name for name in (*_ONE_PER_COLUMN, *_POSITIONS) if _text(parameters, name)):
+        items = re.findall(r"[^][,]+", _text(parameters, name))
+        if max(map(int, items)) >= count if name in _POSITIONS else len(items) != count:
+            wanted = "positions that count from 0" if name in _POSITIONS else "a value for each"
+            raise WfcvError(f"lightgbm: there are {count} features, and {name} needs {wanted}.")
+        if list(columns) != sorted(columns):
+            raise WfcvError(
+                f"lightgbm: {name} counts columns, and models take them in order of name. "
+                "Pass features.sort_index(axis=1), and write the setting for that order."
+            )
 
 
 def check_loss_scale(parameters: Parameters, targets: np.ndarray | None = None) -> None:
@@ -89,7 +97,9 @@ def check_loss_scale(parameters: Parameters, targets: np.ndarray | None = None) 
 
 
 def _resolve(objective: str, stated: Parameters) -> Parameters:
-    parameters = {"objective": objective, **DEFAULTS, **stated, **_FIXED}
+    # A default that is stated keeps its own spelling, 2 and not 2.0, and so the same fit.
+    changed = {name: value for name, value in stated.items() if value != DEFAULTS.get(name, ...)}
+    parameters = {"objective": objective, **DEFAULTS, **changed, **_FIXED}
     parameters["objective"] = OBJECTIVES[_text(parameters, "objective") or objective]
     if (parameters["objective"] == "binary") != (objective == "binary"):
         raise WfcvError(

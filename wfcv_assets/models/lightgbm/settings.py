@@ -2,14 +2,15 @@
 
 from itertools import product
 from math import prod
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictInt, field_validator
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.validation import Settings
+from wfcv_assets.models.lightgbm.parameters import changed_settings
+from wfcv_assets.validation import Settings, compared_as
 
-__all__ = ["Candidate", "ModelSettings", "generate_iteration_candidates"]
+__all__ = ["ModelSettings", "generate_iteration_candidates"]
 
 MAX_ROUNDS = 100_000
 MAX_CANDIDATES = 200
@@ -27,22 +28,16 @@ def generate_iteration_candidates(max_rounds: int = 500, step: int = 50) -> list
     return [*range(step, max_rounds, step), max_rounds]
 
 
-class Candidate(NamedTuple):
-    """The first `rounds` trees of the fit for grid point number `point`."""
-
-    point: int
-    rounds: int
-    settings: str
-
-
 class ModelSettings(Settings):
     """The keys of an experiment that decide its fits."""
+
+    decides = "boosters"
 
     rounds: tuple[Annotated[StrictInt, Field(le=MAX_ROUNDS)], ...] = Field(
         tuple(generate_iteration_candidates()), min_length=1, max_length=MAX_CANDIDATES
     )
     thin: Literal["auto"] | int = "auto"
-    lightgbm: dict[str, Any] = Field(default_factory=dict)
+    lightgbm: Annotated[dict[str, Any], compared_as(changed_settings)] = Field(default_factory=dict)
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
 
     @field_validator("rounds", mode="before")
@@ -76,14 +71,4 @@ class ModelSettings(Settings):
         """Every combination in the grid: one empty point if there is none."""
         return [
             dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values())
-        ]
-
-    @property
-    def candidates(self) -> list[Candidate]:
-        """In order of preference on a tie: the fewest rounds, then the earliest grid point."""
-        texts = [", ".join(f"{k}={v}" for k, v in point.items()) for point in self.grid_points]
-        return [
-            Candidate(point, rounds, text)
-            for rounds in self.rounds
-            for point, text in enumerate(texts)
         ]

@@ -1,0 +1,22 @@
+"""The keys that make a recipe. This is the one place where a kind of model is chosen."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from wfcv_assets.cv.recipe import Recipe
+from wfcv_assets.models.lightgbm.learner import lightgbm_learners
+from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.targets.task import Task
+
+__all__ = ["RecipeSettings"]
+
+
+class RecipeSettings(Task, ModelSettings):
+    @model_validator(mode="after")
+    def _check_learners(self) -> Self:
+        self.recipe()
+        return self
+
+    def recipe(self) -> Recipe:
+        return Recipe(self, lightgbm_learners(self, self.objective), self.thin)

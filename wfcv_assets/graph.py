@@ -1,0 +1,77 @@
+"""The asset graph. Dagster's assets and jobs, and the plan of what is due, are made from it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, get_args
+
+__all__ = ["PHASES", "Asset", "Graph", "Phase", "asset_graph", "lineage"]
+
+# A run cannot create its own partitions, so ingest comes first. Reports come last, when the
+# trials of all experiments have been counted.
+Phase = Literal["ingest", "folds", "report"]
+PHASES: tuple[Phase, ...] = get_args(Phase)
+
+
+class _Node(NamedTuple):
+    table: Literal["dataset", "experiment"]
+    phase: Phase
+    upstream: tuple[str, ...]
+
+
+_NODES = {
+    "bars": _Node("dataset", "ingest", ()),
+    "features": _Node("dataset", "ingest", ("bars",)),
+    "returns": _Node("experiment", "ingest", ("bars",)),
+    "folds": _Node("experiment", "ingest", ("features",)),
+    "labels": _Node("experiment", "folds", ("returns", "folds")),
+    "boosters": _Node("experiment", "folds", ("labels", "features")),
+    "signals": _Node("experiment", "folds", ("boosters", "features")),
+    "oos": _Node("experiment", "folds", ("signals",)),
+    "report": _Node("experiment", "report", ("oos",)),
+}
+
+
+class Asset(NamedTuple):
+    """One asset of a dataset or an experiment."""
+
+    owner: str
+    name: str
+
+    @property
+    def table(self) -> str:
+        """Whether its owner is a "dataset" or an "experiment"."""
+        return _NODES[self.name].table
+
+    @property
+    def phase(self) -> Phase:
+        return _NODES[self.name].phase
+
+
+# What each asset reads. It comes after all of those.
+Graph = dict[Asset, list[Asset]]
+
+
+def asset_graph(inputs: Mapping[str, Sequence[str]], datasets: Mapping[str, str]) -> Graph:
+    """`inputs` has the datasets that each one's features read, and `datasets` each experiment's."""
+    graph: Graph = {}
+    for name, node in _NODES.items():
+        for owner, dataset in (
+            datasets if node.table == "experiment" else {d: d for d in inputs}
+        ).items():
+            owners = {"dataset": dataset, "experiment": owner}
+            upstream = [Asset(owners[_NODES[other].table], other) for other in node.upstream]
+            upstream += [Asset(other, "bars") for other in inputs[dataset] if name == "features"]
+            graph[Asset(owner, name)] = list(dict.fromkeys(upstream))
+    return graph
+
+
+def lineage(graph: Graph, experiment: str) -> Graph:
+    """The part of the graph that an experiment needs.
+
+    >>> needed = lineage(asset_graph({"nq": ["es"], "es": []}, {"long": "nq"}), "long")
+    >>> [".".join(asset) for asset in needed if asset.table == "dataset"]
+    ['nq.bars', 'es.bars', 'nq.features']
+    """
+    needed = {Asset(experiment, "report")}
+    for asset in reversed(graph):
+        needed.update(graph[asset] if asset in needed else ())
+    return {asset: upstream for asset, upstream in graph.items() if asset in needed}

@@ -1,0 +1,101 @@
+"""What the fold recipe asks of a kind of model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from wfcv_assets.models.drift import feature_profile
+from wfcv_assets.targets.task import PERCENTILE_STEPS
+
+__all__ = ["Candidate", "Fit", "Learner", "TrainingSet", "score_summary"]
+
+# The parameters that nested selection chooses among.
+Candidate = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """One window's rows: purged, labelled and perhaps thinned to one in `thin`.
+
+    The signal threshold comes from the predictions for `calibration`, which stands for all
+    training rows of a thinned set. If it is None, `features` are all of them.
+    """
+
+    features: np.ndarray
+    targets: np.ndarray
+    label_end: np.ndarray
+    weights: np.ndarray | None = None
+    calibration: np.ndarray | None = None
+    thin: int = 1
+
+    def summary(self, predictions: np.ndarray) -> dict[str, Any]:
+        """What a `Fit` keeps of these rows, given each candidate's training predictions."""
+        return {
+            "rows": len(self.targets),
+            "thin": self.thin,
+            "scores": np.array([score_summary(row) for row in predictions]),
+            "profile": feature_profile(
+                self.features if self.calibration is None else self.calibration
+            ),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit(ABC):
+    """A trained model, as text, with a summary of its training rows. It knows no validation row."""
+
+    model: str
+    parameters: dict[str, Any]
+    rows: int
+    thin: int
+    scores: np.ndarray
+    profile: np.ndarray
+
+    @abstractmethod
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        """A row of predictions for each of its learner's candidates."""
+
+    @abstractmethod
+    def importance(self, candidate: Candidate) -> np.ndarray:
+        """How much each feature counts."""
+
+    def trees_used(self, candidate: Candidate) -> int | None:
+        return None
+
+
+class Learner(Protocol):
+    """One fit serves all its `candidates`, which come simplest first."""
+
+    @property
+    def candidates(self) -> list[Candidate]: ...
+
+    @property
+    def version(self) -> str:
+        """Its library's, as another version may fit otherwise."""
+
+    @property
+    def seed(self) -> Any:
+        """Also decides which rows are thinned away."""
+
+    def identity(self, data: TrainingSet) -> tuple[Any, ...]:
+        """All that decides a fit besides its rows, as JSON-like values."""
+
+    def check(self, columns: Sequence[str]) -> None:
+        """Refuse features that its parameters were not written for."""
+
+    def fit(self, data: TrainingSet) -> Fit: ...
+
+    def load(self, **fields: Any) -> Fit:
+        """The `Fit` that had these fields."""
+
+
+def score_summary(predictions: np.ndarray) -> np.ndarray:
+    """At most 10,001 sorted values with the percentiles of `predictions`, in steps of 0.01."""
+    ordered = np.sort(predictions)
+    if len(ordered) <= PERCENTILE_STEPS + 1:
+        return ordered
+    ranks = np.arange(PERCENTILE_STEPS + 1) * (len(ordered) - 1) / PERCENTILE_STEPS
+    return np.interp(ranks, np.arange(len(ordered)), ordered)

@@ -1,0 +1,167 @@
+"""One LightGBM fit that serves every number of rounds. Nothing here touches a disk."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.models.learner import Candidate, Fit, TrainingSet
+from wfcv_assets.models.lightgbm.parameters import check_columns, check_loss_scale, grid_parameters
+from wfcv_assets.models.lightgbm.settings import ModelSettings
+
+if TYPE_CHECKING:
+    import lightgbm
+
+__all__ = ["BoosterFit", "LightGbmLearner", "lightgbm_learners"]
+
+_FIT_VERSION = 1  # raise it with any change here that alters a fit
+_TREES_PER_PASS = 25
+_BINS_WHEN_THINNED = 63
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoosterFit(Fit):
+    """Each candidate is the first so many `rounds` of one booster."""
+
+    rounds: tuple[int, ...]
+
+    @property
+    def trees(self) -> int:
+        return self.model.count("\nleaf_value=")
+
+    def booster(self) -> "lightgbm.Booster":
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.model)
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return _staged_predictions(self.booster(), self.model, features, self.rounds)
+
+    def importance(self, candidate: Candidate) -> np.ndarray:
+        return self.booster().feature_importance("gain", candidate["rounds"])
+
+    def trees_used(self, candidate: Candidate) -> int:
+        return min(candidate["rounds"], self.trees)
+
+
+@dataclass(frozen=True, eq=False)
+class LightGbmLearner:
+    """One `point` of the grid. `when_thinned` has the defaults for a thinned training set."""
+
+    point: dict[str, Any]
+    parameters: dict[str, Any]
+    when_thinned: dict[str, Any]
+    rounds: tuple[int, ...]
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [self.point | {"rounds": rounds} for rounds in self.rounds]
+
+    @property
+    def version(self) -> str:
+        return _version()
+
+    @property
+    def seed(self) -> Any:
+        return self.parameters["seed"]
+
+    def identity(self, data: TrainingSet) -> tuple[dict[str, Any], tuple[int, ...]]:
+        return (self.when_thinned if data.thin > 1 else {}) | self.parameters, self.rounds
+
+    def check(self, columns: Sequence[str]) -> None:
+        check_columns(self.parameters, columns)
+
+    def fit(self, data: TrainingSet) -> BoosterFit:
+        # LightGBM takes seconds to import, and a run that has nothing to fit never needs it.
+        import lightgbm
+
+        parameters, held = self.identity(data)[0], {}
+        check_loss_scale(parameters, data.targets)
+        if "categorical_feature" in parameters:  # it is used, whatever this warning says
+            warnings.filterwarnings("ignore", "categorical_feature keyword has been found")
+        try:
+            rows = lightgbm.Dataset(
+                data.features, data.targets, weight=data.weights, params=parameters
+            )
+            booster = lightgbm.Booster(parameters, rows)
+            for _ in range(max(self.rounds)):
+                booster.update()
+                # A round may add no tree, and LightGBM's own `num_iteration` counts trees.
+                if data.calibration is None and booster.current_iteration() in self.rounds:
+                    held[booster.current_iteration()] = _training_predictions(booster)
+        except lightgbm.basic.LightGBMError as error:
+            raise WfcvError(f"LightGBM refused the fit: {str(error).strip()}") from None
+        model = booster.model_to_string()
+        if data.calibration is None:
+            final = _training_predictions(booster)
+            predictions = np.array([held.get(rounds, final) for rounds in self.rounds])
+        else:
+            predictions = _staged_predictions(booster, model, data.calibration, self.rounds)
+        return self.load(model=model, parameters=parameters, **data.summary(predictions))
+
+    def load(self, **fields: Any) -> BoosterFit:
+        return BoosterFit(rounds=self.rounds, **fields)
+
+
+def lightgbm_learners(settings: ModelSettings, objective: str) -> list[LightGbmLearner]:
+    points = settings.grid_points
+    coarser = {"max_bin": _BINS_WHEN_THINNED} if settings.thin == "auto" else {}
+    grid = zip(points, grid_parameters(settings.lightgbm, points, objective), strict=True)
+    return [LightGbmLearner(*pair, coarser, settings.rounds) for pair in grid]
+
+
+@cache
+def _version() -> str:
+    return f"{_FIT_VERSION}, LightGBM {version('lightgbm')}"
+
+
+def _training_predictions(booster: "lightgbm.Booster") -> np.ndarray:
+    """The scores that training keeps anyway, which LightGBM shows only to a metric."""
+    seen = []
+
+    def look(predictions: np.ndarray, _: Any) -> tuple[str, float, bool]:
+        seen.append(predictions.copy())
+        return "look", 0.0, False
+
+    booster.eval_train(look)
+    return seen[0]
+
+
+def _staged_predictions(
+    booster: "lightgbm.Booster", model: str, features: np.ndarray, rounds: tuple[int, ...]
+) -> np.ndarray:
+    """Every candidate's predictions for the price of the largest, each equal to LightGBM's own.
+
+    Summing stages of raw scores would differ in the last bit, and that flips the signal of each
+    row that ties with the threshold. So leaves are added one tree at a time, as LightGBM does.
+    """
+    from scipy.special import expit
+
+    if not len(features):
+        return np.empty((len(rounds), 0))
+    leaves = [np.array(line.split(), float) for line in re.findall(r"\nleaf_value=(.*)", model)]
+    ends = [min(count, len(leaves)) for count in rounds]
+    total, staged = np.zeros(len(features)), {}
+    for start, end in pairwise(sorted({*range(0, ends[-1], _TREES_PER_PASS), *ends})):
+        reached = booster.predict(
+            features,
+            start_iteration=start,
+            num_iteration=end - start,
+            pred_leaf=True,
+            num_threads=1,
+        )
+        for values, leaf in zip(
+            leaves[start:end], np.reshape(reached, (len(total), -1)).T, strict=True
+        ):
+            total += values.take(leaf)
+        if end in ends:
+            staged[end] = total.copy()
+    scores = np.array([staged[end] for end in ends])
+    return expit(scores) if "\nobjective=binary" in model else scores

@@ -1,0 +1,110 @@
+"""What each stored folder says of itself. A missing or damaged one has the defaults."""
+
+from datetime import datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from pydantic import AliasChoices, Field
+
+from wfcv_assets.records import Record
+from wfcv_assets.store.files import Seal
+
+__all__ = [
+    "FORMAT",
+    "BarsManifest",
+    "Chunk",
+    "FeaturesManifest",
+    "FitManifest",
+    "FoldManifest",
+    "FoldsManifest",
+    "Manifest",
+    "OosManifest",
+    "ReportManifest",
+    "ReturnsManifest",
+    "TableManifest",
+]
+
+FORMAT = 1
+
+Result = TypeVar("Result", bound=Record)
+
+
+class Manifest(Record):
+    """`key` stands for all that the folder was made from. `files` seals each file in it."""
+
+    format: int = FORMAT
+    key: str = ""
+    files: dict[str, Seal] = {}
+
+
+class Chunk(Record):
+    """One file of a table: whole trading weeks, each with a digest."""
+
+    file: str
+    key: str
+    rows: int
+    first: int  # in microseconds, as is `last`
+    last: int
+    nulls: dict[str, int]
+    weeks: dict[int, str]
+
+
+class TableManifest(Manifest):
+    chunks: list[Chunk] = Field([], validation_alias=AliasChoices("chunks", "blocks"))  # format 1
+    digest: str = ""
+    rows: int = 0
+    columns: list[str] = []  # those that users see, where settings decide that
+    warnings: list[str] = []
+    unconfirmed_from: datetime | None = None  # rows known from then on may be half written
+
+
+class BarsManifest(TableManifest):
+    sources: str = ""
+    bar_size: timedelta = timedelta(0)
+    has_volume: bool = False
+    facts: dict[str, str] = {}
+
+
+class FeaturesManifest(TableManifest):
+    root: str = ""
+    seals: list[dict[str, str]] = []
+    known_until: datetime | None = None
+    identity: str = ""  # what makes these features another trial
+    waiting: list[str] = []
+    unverified: list[str] = []
+    changes: list[str] = []
+
+
+class ReturnsManifest(TableManifest):
+    null_share: float = 0
+
+
+class FoldsManifest(Manifest):
+    folds: list[str] = []
+
+
+class FoldManifest(Manifest, Generic[Result]):
+    result: Result | None = None
+
+
+class FitManifest(Manifest):
+    parameters: dict[str, Any] = {}
+    rows: int = 0
+    thin: int = 1
+
+
+class OosManifest(Manifest):
+    folds: dict[str, str] = {}  # each one's key of `signals`
+    fits: list[str] = []
+    columns: list[str] = []
+    settings: dict[str, Any] = {}
+    dataset: dict[str, Any] = {}  # its settings
+    rows: int = 0
+    signals: int = 0
+    notes: list[str] = []
+    changes: list[str] = []  # said only by the run that published
+    issued_until: datetime | None = None
+
+
+class ReportManifest(Manifest):
+    headline: str = ""
+    text: str = ""
