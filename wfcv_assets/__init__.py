@@ -8,7 +8,7 @@ from typing import Any
 
 _HOMES = {
     "CME_GLOBEX": "market.sessions",
-    "NestedTimeSeriesSplit": "cv.splitters",
+    "NestedTimeSeriesSplit": "cv.nested",
     "Session": "market.sessions",
     "WalkForwardSplit": "cv.splitters",
     "WfcvError": "errors",
@@ -24,7 +24,7 @@ _HOMES = {
     "load_bars": "notebook",
     "load_booster": "notebook",
     "load_table": "notebook",
-    "nested_cross_validate": "cv.splitters",
+    "nested_cross_validate": "cv.nested",
     "run_cv_pipeline": "cv.pipeline",
     "synthetic_bars": "market.synthetic",
 }

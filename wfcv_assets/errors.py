@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-__all__ = ["WfcvError", "explain", "listing", "suggestion"]
-
 # As the system, Arrow and SQLite put it.
 _DISK_FULL = "No space left on device|Disk quota exceeded|disk is full|disk I/O error"
 

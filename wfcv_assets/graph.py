@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
-__all__ = ["PHASES", "Asset", "Graph", "Phase", "asset_graph", "lineage"]
-
 # A run cannot create its own partitions, so ingest comes first. Reports come last, when the
 # trials of all experiments have been counted.
 Phase = Literal["ingest", "folds", "report"]

@@ -15,15 +15,13 @@ from wfcv_assets.ingest.files import find_files
 from wfcv_assets.ingest.read import read_bars
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
-from wfcv_assets.project import Project, refuse_backslashes
+from wfcv_assets.project import Project
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.manifests import Manifest, OosManifest
 from wfcv_assets.store.views import connect_project, open_table
 
 if TYPE_CHECKING:
     import lightgbm
-
-__all__ = ["FoldModel", "connect", "load_bars", "load_booster", "load_table"]
 
 
 def load_bars(
@@ -52,9 +50,8 @@ def load_bars(
     >>> bars.index.name, bars["known_at"].iloc[0] - bars.index[0]
     ('ts', Timedelta('0 days 01:00:00'))
     """
-    keys = {name: value for name, value in locals().items() if name != "path"}
-    refuse_backslashes(str(path), Path.cwd())
-    return read_bars(find_files(str(path), Path.cwd()), BarSettings.given(**keys)).bars
+    settings = BarSettings.among(locals())
+    return read_bars(find_files(str(path), Path.cwd()), settings).bars
 
 
 def connect(project: str | Path = ".") -> duckdb.DuckDBPyConnection:

@@ -1,6 +1,5 @@
 """A folder with a `wfcv.toml`: its settings, and where its results live."""
 
-import os
 import re
 import tomllib
 from contextlib import suppress
@@ -14,19 +13,15 @@ from pydantic import Field
 from wfcv_assets.cv.workers import ComputeSettings
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.graph import Graph, asset_graph
+from wfcv_assets.ingest.files import BACKSLASHES, refuse_backslashes
 from wfcv_assets.settings import DatasetSettings, ExperimentSettings
 from wfcv_assets.validation import Settings
-
-__all__ = ["CONFIG_NAME", "Project", "find_root", "refuse_backslashes"]
 
 CONFIG_NAME = "wfcv.toml"
 
 # Names become folders, Dagster keys and SQL schemas; DuckDB has taken these.
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 _RESERVED = {"information_schema", "main", "memory", "pg_catalog", "system", "temp"}
-_BACKSLASHES = (
-    'In double quotes, backslashes are escapes. Write paths with "/", like "data/raw/nq".'
-)
 
 
 class _Tables(Settings):
@@ -53,7 +48,7 @@ class Project:
         try:
             values = tomllib.loads((root / CONFIG_NAME).read_text(encoding="utf-8-sig"))
         except ValueError as error:
-            hint = f" {_BACKSLASHES}" if re.search(r"Unescaped|Escaped|hex", str(error)) else ""
+            hint = f" {BACKSLASHES}" if re.search(r"Unescaped|Escaped|hex", str(error)) else ""
             raise WfcvError(f"{CONFIG_NAME} is not valid UTF-8 TOML: {error}.{hint}") from None
         tables = _Tables.parse(values, CONFIG_NAME)
         _check_names("datasets", tables.datasets)
@@ -134,14 +129,6 @@ class Project:
 def find_root(start: Path) -> Path | None:
     """The nearest folder with a `wfcv.toml`, from `start` upwards."""
     return next((path for path in (start, *start.parents) if (path / CONFIG_NAME).is_file()), None)
-
-
-def refuse_backslashes(path: str, root: Path) -> None:
-    """Name the cause where a path that was typed for Windows leads nowhere."""
-    if re.search(r"[\a\x08\t\n\v\f\r]", path):
-        raise WfcvError(f"The path {path!r} holds a control character. {_BACKSLASHES}")
-    if os.sep == "/" and "\\" in path and not (root / path).exists():
-        raise WfcvError(f'The path {path} has backslashes. On this system, write "/" instead.')
 
 
 def _check_names(table: str, names: dict[str, Any]) -> None:

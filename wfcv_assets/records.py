@@ -6,8 +6,6 @@ from typing import Any
 import xxhash
 from pydantic import BaseModel, ConfigDict
 
-__all__ = ["Record", "fingerprint"]
-
 
 class Record(BaseModel):
     """Frozen. NaN is kept, and a stored key that is no longer known is passed over."""

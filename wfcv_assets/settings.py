@@ -15,8 +15,6 @@ from wfcv_assets.models.lightgbm.parameters import check_loss_scale, grid_parame
 from wfcv_assets.targets.returns import ReturnSettings
 from wfcv_assets.validation import AS_A_SET, Decides, compared_as
 
-__all__ = ["DatasetSettings", "ExperimentSettings"]
-
 Patterns = Annotated[tuple[str, ...], AS_A_SET]
 
 

@@ -24,20 +24,6 @@ from pydantic_core import ErrorDetails
 
 from wfcv_assets.errors import WfcvError, suggestion
 
-__all__ = [
-    "AS_A_SET",
-    "Decides",
-    "Duration",
-    "Settings",
-    "TimeZone",
-    "check_time_zone",
-    "compared_as",
-    "describe_duration",
-    "one_or_many",
-    "parse_duration",
-    "readable_by",
-]
-
 _UNITS = {
     "seconds": ("s", "sec", "secs", "second", "seconds"),
     "minutes": ("m", "min", "mins", "minute", "minutes"),
@@ -128,9 +114,10 @@ class Settings(BaseModel):
             raise WfcvError("\n".join(lines)) from None
 
     @classmethod
-    def given(cls, **values: Any) -> Self:
-        """`parse` for a function's arguments, where None stands for the default."""
-        return cls.parse({key: value for key, value in values.items() if value is not None})
+    def among(cls, arguments: dict[str, Any]) -> Self:
+        """`parse` those of a function's arguments that are keys here. None is the default."""
+        keys = cls.model_fields.keys() & arguments.keys()
+        return cls.parse({key: arguments[key] for key in keys if arguments[key] is not None})
 
     def canonical(self, asset: str | None = None) -> dict[str, Any]:
         """The keys that decide `asset`, or all of them, the same however they were spelt."""

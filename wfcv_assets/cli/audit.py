@@ -4,8 +4,6 @@ import click
 
 from wfcv_assets.cli.progress import showing_progress
 
-__all__ = ["audit"]
-
 
 @click.command()
 @click.argument("experiment")

@@ -7,8 +7,6 @@ import click
 
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["init"]
-
 _SAMPLE = "data/raw/synthetic_sample.parquet"
 
 

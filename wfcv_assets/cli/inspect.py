@@ -5,8 +5,6 @@ from typing import Any
 
 import click
 
-__all__ = ["inspect"]
-
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")

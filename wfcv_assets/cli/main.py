@@ -19,8 +19,6 @@ from wfcv_assets.cli.tables import export, sql
 from wfcv_assets.cli.ui import ui
 from wfcv_assets.errors import explain
 
-__all__ = ["main", "wfcv"]
-
 _PLAIN = str.maketrans("─│┌┬┐├┼┤└┴┘·…", "-|+++++++++..")
 
 

@@ -6,8 +6,6 @@ from time import monotonic
 
 import click
 
-__all__ = ["showing_progress"]
-
 _SECONDS_BETWEEN_LINES = 10
 
 

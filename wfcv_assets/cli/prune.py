@@ -2,8 +2,6 @@
 
 import click
 
-__all__ = ["prune"]
-
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")

@@ -7,8 +7,6 @@ import click
 from wfcv_assets.cli.tables import warn_if_out_of_date
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["report"]
-
 
 @click.command()
 @click.argument("experiments", nargs=-1)

@@ -13,8 +13,6 @@ from wfcv_assets.errors import explain
 if TYPE_CHECKING:
     from wfcv_assets.store.plan import Plan
 
-__all__ = ["run"]
-
 
 @click.command()
 @click.argument("experiments", nargs=-1)

@@ -6,8 +6,6 @@ from typing import Any
 
 import click
 
-__all__ = ["status"]
-
 _DIRECTIONS = {1: "LONG", 0: "none", -1: "SHORT"}
 
 

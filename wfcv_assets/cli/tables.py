@@ -7,8 +7,6 @@ import click
 
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["export", "sql", "warn_if_out_of_date"]
-
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MOST_ROWS_SHOWN = 200
 

@@ -16,8 +16,6 @@ from wfcv_assets.errors import WfcvError
 if TYPE_CHECKING:
     from wfcv_assets.project import Project
 
-__all__ = ["ui"]
-
 _HOST = "127.0.0.1"
 _SECONDS_TO_STOP = 15
 

@@ -13,8 +13,6 @@ from wfcv_assets.cv.workers import ComputeSettings, Job, fit_all
 from wfcv_assets.models.learner import Fit, Learner, TrainingSet
 from wfcv_assets.records import fingerprint
 
-__all__ = ["Fits", "fit_key"]
-
 _MOST_REMEMBERED_BYTES = 500_000_000
 
 

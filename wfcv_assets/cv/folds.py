@@ -13,17 +13,6 @@ from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, week_of_date
 from wfcv_assets.validation import Duration, Settings, parse_duration
 
-__all__ = [
-    "BOUNDS",
-    "Fold",
-    "FoldSettings",
-    "Role",
-    "Window",
-    "generate_folds",
-    "lay_folds",
-    "window_of",
-]
-
 BOUNDS = ("train_start", "train_end", "val_start", "val_end")
 
 # A fold fits on its own window, and chooses by the inner one before it.
@@ -106,14 +95,7 @@ def generate_folds(
     >>> print(fold.train_start, "to", fold.train_end)
     2023-01-08 17:00:00-06:00 to 2024-01-05 16:00:00-06:00
     """
-    settings = FoldSettings.given(
-        train_weeks=train_weeks,
-        val_weeks=val_weeks,
-        window=window,
-        train_from=train_from,
-        anchor=anchor,
-        gap=gap,
-    )
+    settings = FoldSettings.among(locals())
     table = pd.DataFrame(index=times) if isinstance(times, pd.Index) else pd.DataFrame(times)
     index = indexed_by_time(table, "times").index
     if index.empty:

@@ -11,8 +11,6 @@ from wfcv_assets.cv.folds import BOUNDS, Fold, Window, window_of
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 
-__all__ = ["as_folds"]
-
 
 def as_folds(
     folds: Iterable[Fold | Mapping[str, Any]] | pd.DataFrame,

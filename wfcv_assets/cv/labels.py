@@ -15,16 +15,6 @@ from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.targets.given_returns import as_outcomes, kind_of_outcome
 from wfcv_assets.targets.task import Side, Task
 
-__all__ = [
-    "FoldLabels",
-    "compute_fold_labels",
-    "create_labels",
-    "label_window",
-    "mostly_empty",
-    "rows_between",
-    "training_rows",
-]
-
 _WEEK, _CLOCK_CHANGE = pd.Timedelta(weeks=1), pd.Timedelta(hours=1)
 
 

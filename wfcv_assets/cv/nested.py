@@ -13,8 +13,6 @@ from sklearn.utils import _safe_indexing, check_consistent_length
 from wfcv_assets.cv.purge import survives_purge
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["NestedScores", "NestedTimeSeriesSplit", "Split", "nested_cross_validate"]
-
 Split = tuple[np.ndarray, np.ndarray]
 
 

@@ -8,8 +8,6 @@ from wfcv_assets.cv.folds import Fold
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.prices import indexed_by_time
 
-__all__ = ["assemble_oos_predictions", "require_a_model"]
-
 
 def assemble_oos_predictions(
     predictions: Iterable[tuple[Fold, pd.DataFrame | pd.Series]],

@@ -23,8 +23,6 @@ from wfcv_assets.models.learner import Fit
 from wfcv_assets.targets.given_returns import as_outcomes, kind_of_outcome
 from wfcv_assets.targets.task import Side, Target
 
-__all__ = ["CvResult", "FoldResult", "run_cv_pipeline", "walk_forward"]
-
 _SHOWN = [
     *("known_at", "fold", "prediction", "threshold", "signal", "direction"),
     *("label", "forward_return", "label_end"),
@@ -89,17 +87,7 @@ def run_cv_pipeline(
     [('2023-03-05', 'ok'), ('2023-03-19', 'ok')]
     """
     outcomes = as_outcomes(returns, horizon, session)
-    settings = RecipeSettings.given(
-        side=side,
-        target=target,
-        outcome=kind_of_outcome(outcomes),
-        label_percentile=label_percentile,
-        signal_percentile=signal_percentile,
-        rounds=rounds,
-        thin=thin,
-        lightgbm=lightgbm,
-        grid=grid,
-    )
+    settings = RecipeSettings.among(locals() | {"outcome": kind_of_outcome(outcomes)})
     compute = ComputeSettings(workers=workers if workers > 0 else None)
     return walk_forward(
         settings.recipe(), features, outcomes, as_folds(folds, session, gap), compute

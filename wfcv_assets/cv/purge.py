@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-__all__ = ["survives_purge"]
-
 
 def survives_purge(label_end: Any, boundary: Any) -> np.ndarray:
     """Which rows have a label that ends before `boundary`, in times or in row numbers.

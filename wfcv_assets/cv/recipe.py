@@ -31,8 +31,6 @@ from wfcv_assets.models.drift import feature_drift
 from wfcv_assets.models.learner import Candidate, Learner
 from wfcv_assets.targets.task import Task
 
-__all__ = ["Recipe"]
-
 
 @dataclass(frozen=True)
 class Recipe:

@@ -9,18 +9,6 @@ from wfcv_assets.cv.folds import BOUNDS, Fold, Role
 from wfcv_assets.models.learner import Candidate
 from wfcv_assets.records import Record
 
-__all__ = [
-    "Choice",
-    "ChosenModel",
-    "FoldRecords",
-    "Labelling",
-    "Labels",
-    "Score",
-    "Selection",
-    "Training",
-    "candidate_columns",
-]
-
 
 class Labelling(Record):
     """One window's training rows, and the threshold that they give."""

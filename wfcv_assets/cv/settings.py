@@ -9,8 +9,6 @@ from wfcv_assets.models.lightgbm.learner import lightgbm_learners
 from wfcv_assets.models.lightgbm.settings import ModelSettings
 from wfcv_assets.targets.task import Task
 
-__all__ = ["RecipeSettings"]
-
 
 class RecipeSettings(Task, ModelSettings):
     @model_validator(mode="after")

@@ -12,8 +12,6 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.models.learner import Candidate, score_summary
 from wfcv_assets.targets.task import PERCENTILE_STEPS, Side, Target, Task
 
-__all__ = ["ScoredFold", "calibrate_prediction_threshold", "score_rows"]
-
 
 @dataclass(frozen=True)
 class ScoredFold:

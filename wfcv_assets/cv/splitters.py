@@ -10,14 +10,12 @@ from sklearn.model_selection import BaseCrossValidator
 
 from wfcv_assets.cv.folds import FoldSettings, lay_folds
 from wfcv_assets.cv.labels import mostly_empty, rows_between, training_rows
-from wfcv_assets.cv.nested import NestedScores, NestedTimeSeriesSplit, Split, nested_cross_validate
+from wfcv_assets.cv.nested import Split
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.horizon import Horizon
 from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.targets.given_returns import as_outcomes
-
-__all__ = ["NestedScores", "NestedTimeSeriesSplit", "WalkForwardSplit", "nested_cross_validate"]
 
 
 class WalkForwardSplit(BaseCrossValidator):
@@ -53,14 +51,7 @@ class WalkForwardSplit(BaseCrossValidator):
         gap: str | None = None,
         session: Session = CME_GLOBEX,
     ) -> None:
-        self.settings = FoldSettings.given(
-            train_weeks=train_weeks,
-            val_weeks=val_weeks,
-            window=window,
-            train_from=train_from,
-            anchor=anchor,
-            gap=gap,
-        )
+        self.settings = FoldSettings.among(locals())
         self.session = session
         if returns is None and horizon is None:
             raise WfcvError(

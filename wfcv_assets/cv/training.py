@@ -11,8 +11,6 @@ from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.models.learner import TrainingSet
 from wfcv_assets.targets.task import Task
 
-__all__ = ["Features", "feature_matrix", "training_set"]
-
 _AUTO_MIN_ROWS = 100_000
 _AUTO_ROWS_KEPT = 22_000
 _AUTO_MAX_THIN = 15

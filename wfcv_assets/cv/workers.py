@@ -1,28 +1,20 @@
-"""Run fits in parallel: on threads here, or on a Dask cluster, through the same joblib call."""
+"""Run fits in parallel: on threads here, or on a Dask cluster, through one kind of executor."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import chain
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import psutil
-from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib import cpu_count
 from pydantic import Field
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.models.learner import Fit, Learner, TrainingSet
 from wfcv_assets.validation import Settings
-
-__all__ = [
-    "ComputeSettings",
-    "Job",
-    "attempt",
-    "fit_all",
-    "in_threads",
-    "local_workers",
-    "usable_memory",
-]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -57,19 +49,25 @@ def in_threads(
     work: Callable[[Item], Result], items: list[Item], compute: ComputeSettings
 ) -> Iterator[Result | Exception]:
     """`attempt` each item, yielding results in order. Fits and Arrow release the GIL."""
-    parallel = Parallel(local_workers(compute), backend="threading", return_as="generator")
-    return parallel(delayed(attempt)(work, item) for item in items)
+    with _threads(local_workers(compute)) as (executor, _):
+        yield from executor.map(partial(attempt, work), items)
 
 
 def fit_all(jobs: Iterable[Job], compute: ComputeSettings) -> Iterator[tuple[str, Fit | Exception]]:
-    """Fit each job, drawing the next only when a worker is free to take it."""
+    """Fit each job, drawing the next only when a worker will soon be free."""
     jobs = iter(jobs)
     if (first := next(jobs, None)) is None:
         return
-    with _backend(compute, first.data.features.nbytes * _MEMORY_PER_MATRIX):
-        parallel = Parallel(return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")
-        tasks = (delayed(_fit)(*job, job.learner.version) for job in chain([first], jobs))
-        yield from parallel(tasks)
+    jobs, running = chain([first], jobs), set[Future[Any]]()
+    with _workers(compute, first.data.features.nbytes * _MEMORY_PER_MATRIX) as (executor, count):
+        while True:
+            # One more than there are workers, so that none waits while the next is prepared.
+            for job in islice(jobs, count + 1 - len(running)):
+                running.add(executor.submit(_fit, *job, job.learner.version))
+            if not running:
+                return
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in done)
 
 
 def local_workers(compute: ComputeSettings, bytes_each: int = 1) -> int:
@@ -99,17 +97,21 @@ def _fit(
 
 
 @contextmanager
-def _backend(compute: ComputeSettings, bytes_each: int) -> Iterator[None]:
-    if not compute.dask:
-        with parallel_config("threading", n_jobs=local_workers(compute, bytes_each)):
-            yield
-        return
+def _threads(count: int) -> Iterator[tuple[Executor, int]]:
+    executor = ThreadPoolExecutor(count)
     try:
-        from wfcv_assets.cv.cluster import cluster_backend
+        yield executor, count
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)  # Ctrl-C waits for no fit
+
+
+def _workers(
+    compute: ComputeSettings, bytes_each: int
+) -> AbstractContextManager[tuple[Executor, int]]:
+    if not compute.dask:
+        return _threads(local_workers(compute, bytes_each))
+    try:
+        from wfcv_assets.cv.cluster import cluster_workers
     except ImportError:
         raise WfcvError("compute.dask needs wfcv's `dask` extra: pip install '.[dask]'.") from None
-    with (
-        cluster_backend(compute.dask) as backend,
-        parallel_config(backend, n_jobs=compute.workers or -1),
-    ):
-        yield
+    return cluster_workers(compute.dask, compute.workers)

@@ -22,8 +22,6 @@ from wfcv_assets.store.failures import Failure, keep_failure
 from wfcv_assets.store.folds import FOLD_ASSETS, FoldPlan
 from wfcv_assets.store.plan import Plan
 
-__all__ = ["build_asset"]
-
 Context = dg.AssetExecutionContext
 Wfcv = dg.ResourceParam[Workspace]
 Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]

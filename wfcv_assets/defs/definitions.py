@@ -11,8 +11,6 @@ from wfcv_assets.defs.resources import ProjectResource, Workspace
 from wfcv_assets.defs.sensor import keep_current
 from wfcv_assets.project import Project
 
-__all__ = ["build_definitions", "defs"]
-
 _JOBS = {
     "ingest": "Read the data and lay out the folds.",
     "folds": "Fit and score folds, then publish.",

@@ -5,8 +5,6 @@ import time
 import dagster as dg
 import psutil
 
-__all__ = ["PROCESS_TAG", "active_runs", "this_process"]
-
 PROCESS_TAG = "wfcv/process"
 _SECONDS_TO_START = 120
 _UNFINISHED = [

@@ -16,8 +16,6 @@ from wfcv_assets.store.manifests import OosManifest, ReportManifest, ReturnsMani
 from wfcv_assets.store.schemas import columns_of
 from wfcv_assets.store.snapshot import Snapshot
 
-__all__ = ["chunked_table", "fold", "folds", "oos", "report", "returns"]
-
 _PREVIEW_ROWS = 5
 _PREVIEW_COLUMNS = 12
 

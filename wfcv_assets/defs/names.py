@@ -4,8 +4,6 @@ import dagster as dg
 
 from wfcv_assets.graph import Asset
 
-__all__ = ["group", "job_of", "partitions"]
-
 
 def group(asset: Asset) -> str:
     return f"{asset.table}_{_identifier(asset.owner)}"

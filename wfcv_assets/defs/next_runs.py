@@ -8,8 +8,6 @@ from wfcv_assets.defs.names import job_of, partitions
 from wfcv_assets.graph import Asset, Phase
 from wfcv_assets.store.plan import Plan
 
-__all__ = ["merge", "next_run", "request"]
-
 
 def request(assets: list[Asset], folds: Collection[str] = ()) -> dg.RunRequest:
     """One run for these assets of one job, over these folds and all between."""

@@ -10,8 +10,6 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
 from wfcv_assets.store.fits import FitCache
 
-__all__ = ["Progress", "ProjectResource", "Workspace"]
-
 # Hears what is being done, how much of it is done, and how much there is.
 Progress = Callable[[str, int, int], None]
 

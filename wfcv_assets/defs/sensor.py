@@ -19,8 +19,6 @@ from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.files import stat_fingerprint
 from wfcv_assets.store.plan import Plan
 
-__all__ = ["keep_current"]
-
 # A file counts as written once it has lain untouched this long.
 SETTLE_SECONDS = 4
 # Work that keeps failing on the same inputs is tried again after each of these, then no more.

@@ -14,8 +14,6 @@ from wfcv_assets.evaluation.scores import bunching, calibration, score_folds
 from wfcv_assets.evaluation.verdict import Verdict, reach_verdict
 from wfcv_assets.market.sessions import instants_of
 
-__all__ = ["Assessment", "assess"]
-
 _FOLD_DECISIONS = ["label_threshold", "signal_threshold", "rounds", "train_rows", "rows_purged"]
 _RETURNS = ["late_return", "excess_return"]
 

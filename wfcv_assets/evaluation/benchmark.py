@@ -13,8 +13,6 @@ import numpy as np
 from wfcv_assets.evaluation.blocks import Blocks, Estimate
 from wfcv_assets.evaluation.ranking import mean
 
-__all__ = ["Excess", "excess_over_like_bars"]
-
 # Finer at the top, where signals gather.
 _VOLATILITY_QUANTILES = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97)
 _TIME_BAND = np.timedelta64(30, "m")

@@ -9,8 +9,6 @@ from scipy.special import stdtr, stdtrit
 
 from wfcv_assets.evaluation.ranking import mean, share
 
-__all__ = ["LEVEL", "Blocks", "Estimate", "effective_count"]
-
 LEVEL = 0.05
 _LABELS_PER_BLOCK = 3
 _PROBES = 20_000

@@ -10,8 +10,6 @@ from wfcv_assets.evaluation.blocks import Blocks, Estimate, effective_count
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.evaluation.ranking import mean, share
 
-__all__ = ["Earnings", "measure_earnings", "non_overlapping"]
-
 
 @dataclass(frozen=True, eq=False)
 class Earnings:

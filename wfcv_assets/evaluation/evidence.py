@@ -11,8 +11,6 @@ from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.market.sessions import Session, instants_of
 from wfcv_assets.targets.task import Task
 
-__all__ = ["Evidence"]
-
 
 @dataclass(frozen=True, eq=False)
 class Evidence:

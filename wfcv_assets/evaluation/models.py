@@ -5,15 +5,6 @@ import pandas as pd
 
 from wfcv_assets.evaluation.ranking import mean, rank_correlation
 
-__all__ = [
-    "LARGE_DRIFT",
-    "candidate_names",
-    "choice_summary",
-    "importance_stability",
-    "summarize_candidates",
-    "summarize_features",
-]
-
 LARGE_DRIFT = 0.25  # the customary bound for a population stability index
 _TOP = 10
 

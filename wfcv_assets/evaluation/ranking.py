@@ -5,8 +5,6 @@ They equal scikit-learn's and SciPy's, at a fraction of the time and memory on m
 
 import numpy as np
 
-__all__ = ["auc", "average_precision", "mean", "rank_correlation", "share"]
-
 
 def share(part: float, whole: float) -> float:
     """`part / whole`, or NaN of nothing."""

@@ -9,8 +9,6 @@ import pandas as pd
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.evaluation.ranking import auc, average_precision, mean, rank_correlation, share
 
-__all__ = ["bunching", "calibration", "score_folds"]
-
 # Finer at the strong end, where signals come from.
 _CALIBRATION_QUANTILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 

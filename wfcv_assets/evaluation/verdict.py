@@ -8,8 +8,6 @@ from wfcv_assets.evaluation.blocks import LEVEL
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.evaluation.wording import amount, counted, number, percent
 
-__all__ = ["Finding", "Verdict", "reach_verdict"]
-
 Finding = Literal["too few", "edge", "unproven", "reversed", "volatility", "nothing"]
 
 _LEAST_TRADES = 30

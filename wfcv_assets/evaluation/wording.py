@@ -4,8 +4,6 @@ from math import floor, isfinite, log10
 
 from wfcv_assets.market.prices import ReturnUnit
 
-__all__ = ["RETURN_UNITS", "amount", "counted", "number", "percent", "significant"]
-
 RETURN_UNITS = {"percent": (1e4, "bp"), "points": (1.0, "points")}
 _UNKNOWN = "n/a"
 

@@ -7,8 +7,6 @@ from wfcv_assets.market.prices import ReturnUnit, as_bars, move, trailing_volati
 from wfcv_assets.market.rolling import lagged, ratio, trailing, trailing_mean
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, instants_of
 
-__all__ = ["builtin_features", "compute_builtin", "warm_up_rows"]
-
 
 def builtin_features(
     bars: pd.DataFrame | pd.Series,

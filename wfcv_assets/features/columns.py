@@ -11,8 +11,6 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError, listing
 
-__all__ = ["ColumnStore", "check_names", "numeric_columns"]
-
 _BYTES_IN_MEMORY = 128 * 2**20
 _VALUE_BYTES = 4
 

@@ -14,8 +14,6 @@ from wfcv_assets.features.columns import ColumnStore
 from wfcv_assets.features.functions import History
 from wfcv_assets.market.sessions import instants_of
 
-__all__ = ["early_cuts", "late_cuts", "telling_cuts"]
-
 _PER_KIND = 4
 _PLATEAUS = 100
 _FEW_LEVELS = 16

@@ -12,8 +12,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-__all__ = ["Fanotify"]
-
 # From <linux/fanotify.h> and <fcntl.h>.
 _CLOEXEC, _NONBLOCK, _REPORT_DFID_NAME = 0x1, 0x2, 0xC00
 _ACCESS, _CLOSE_WRITE, _OPEN, _Q_OVERFLOW, _EVENT_ON_CHILD = 0x1, 0x8, 0x20, 0x4000, 0x8000000

@@ -15,7 +15,8 @@ from wfcv_assets.errors import WfcvError, listing, suggestion
 from wfcv_assets.features.columns import check_names, numeric_columns
 from wfcv_assets.features.sources import FeatureFile
 from wfcv_assets.features.timing import time_rows
-from wfcv_assets.ingest.tables import parse_numbers, read_table
+from wfcv_assets.ingest.tables.numbers import parse_numbers
+from wfcv_assets.ingest.tables.read import read_table
 from wfcv_assets.ingest.tables.stamps import parse_stamps
 from wfcv_assets.ingest.tables.table import is_text
 from wfcv_assets.ingest.tables.text import STAMP
@@ -27,8 +28,6 @@ from wfcv_assets.ingest.tables.times import (
 )
 from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.validation import parse_duration
-
-__all__ = ["FeatureTable"]
 
 _LONG_WEEKEND = pd.Timedelta(days=4)
 # What pandas calls an index that had no name, once it is saved.

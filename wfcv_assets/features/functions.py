@@ -20,8 +20,6 @@ from wfcv_assets.features.importing import UserImporter, user_imports
 from wfcv_assets.features.reads import Reads
 from wfcv_assets.features.sources import FeatureFunction
 
-__all__ = ["History", "UserFunction", "open_function"]
-
 _STDOUT, _STDERR = 1, 2
 
 

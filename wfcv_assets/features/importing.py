@@ -12,8 +12,6 @@ from types import CodeType, ModuleType
 
 from wfcv_assets.features.reads import Reads
 
-__all__ = ["UserImporter", "user_imports"]
-
 _STANDARD_LIBRARY = (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"))
 _NEVER_RELOADED = ("__main__", "__mp_main__", __name__.partition(".")[0])
 

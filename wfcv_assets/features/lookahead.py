@@ -13,8 +13,6 @@ from wfcv_assets.features.columns import ColumnStore
 from wfcv_assets.features.cuts import early_cuts, late_cuts, telling_cuts
 from wfcv_assets.features.functions import History, UserFunction
 
-__all__ = ["Findings", "Leak", "find_leaks"]
-
 # Beyond the fixed cuts, the search may make so many calls. Their rows may add up to a few full
 # calls, plus an allowance for each that costs less than the call's own overhead.
 _CALLS, _CALLS_PER_COLUMN, _MOST_CALLS = 150, 4, 400

@@ -22,8 +22,6 @@ import psutil
 from wfcv_assets.features.seals import ABSENT, PRESENT, seal
 from wfcv_assets.features.territory import Territory
 
-__all__ = ["Reads", "recording_reads"]
-
 _OPENS = {"open", "sqlite3.connect", "os.listdir", "os.scandir", "os.mkdir"}
 _STARTS_A_PROGRAM = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"}
 _EVENTS = _OPENS | _STARTS_A_PROGRAM | {"socket.connect"}

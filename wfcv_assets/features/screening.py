@@ -6,8 +6,6 @@ import pandas as pd
 from wfcv_assets.errors import listing
 from wfcv_assets.features.columns import ColumnStore
 
-__all__ = ["coverage_warnings", "link_warnings"]
-
 _GOOD_COVERAGE = 0.8
 _STEPS_AHEAD = (1, 4, 16, 64)
 _STEPS_BACK = (1, 2, 4)

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import xxhash
 
-__all__ = ["ABSENT", "PRESENT", "Seals", "any_broken", "seal", "stamp"]
-
 Seals = Mapping[str, str]
 
 # The seals of a path of which only its existence counts.

@@ -9,8 +9,6 @@ from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.market.sessions import Clock
 from wfcv_assets.validation import Duration, Settings, TimeZone, one_or_many, parse_duration
 
-__all__ = ["Builtin", "FeatureFile", "FeatureFunction", "Source", "parse_source"]
-
 _FUNCTION = re.compile(r"(?P<file>.+\.py):(?P<name>[^\W\d]\w*)")
 _FORMS = '"builtin", a file like "my/features.parquet" or a function like "my/features.py:build"'
 

@@ -14,8 +14,6 @@ from pathlib import Path
 from wfcv_assets.features.fanotify import Fanotify
 from wfcv_assets.features.seals import stamp
 
-__all__ = ["Territory"]
-
 _SYSTEM = [
     *map(Path, ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sys", "/usr", "/System")),
     *map(Path, ("/Library", sys.prefix, sys.base_prefix, *zoneinfo.TZPATH)),

@@ -13,8 +13,6 @@ from wfcv_assets.ingest.tables.stamps import localize, read_stamps
 from wfcv_assets.market.sessions import parse_clock
 from wfcv_assets.validation import parse_duration
 
-__all__ = ["Timing", "next_due", "time_rows", "usual_step"]
-
 _DAY = pd.Timedelta(days=1)
 # Only the first rows are read for a pattern, so that later rows cannot change the past.
 _FIRST_ROWS = 21

@@ -21,8 +21,6 @@ from wfcv_assets.features.territory import Territory
 from wfcv_assets.features.timing import next_due, usual_step
 from wfcv_assets.market.sessions import Session
 
-__all__ = ["Leak", "UserFeatures", "load_features"]
-
 _NO_RERUN = "it cannot be rerun on a shorter history"
 
 

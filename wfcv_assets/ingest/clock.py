@@ -15,8 +15,6 @@ from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.tables.stamps import split_clock, wall_times
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, instants_of
 
-__all__ = ["Clock", "refuse_wrong_clock"]
-
 _ZONES = (
     *("UTC", "America/Chicago", "America/New_York", "America/Denver", "America/Los_Angeles"),
     *("Europe/London", "Europe/Berlin", "Europe/Athens", "Europe/Moscow", "Asia/Dubai"),

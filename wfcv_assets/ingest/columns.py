@@ -8,7 +8,8 @@ import numpy as np
 from wfcv_assets.errors import WfcvError, listing, suggestion
 from wfcv_assets.ingest.rows import PRICES
 from wfcv_assets.ingest.settings import Columns
-from wfcv_assets.ingest.tables import NoTableError, Table, parse_prices
+from wfcv_assets.ingest.tables.numbers import parse_prices
+from wfcv_assets.ingest.tables.table import NoTableError, Table
 from wfcv_assets.ingest.tables.times import (
     CLOCK_ONLY,
     HAS_DATE,
@@ -16,8 +17,6 @@ from wfcv_assets.ingest.tables.times import (
     plain_name,
     time_columns,
 )
-
-__all__ = ["assign_columns"]
 
 # Each part's names in order of preference, as `plain_name` spells them.
 _LAST_TRADE = "close closeprice closelast last latest lastprice pxlast"

@@ -18,8 +18,6 @@ from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.summary import BAD_PRINTS, Summary
 from wfcv_assets.ingest.unmarked import unmarked_rolls
 
-__all__ = ["make_continuous"]
-
 _MOST_SESSIONS_IN_FRONT = 70
 _SESSIONS_IN_A_YEAR = 260
 

@@ -6,15 +6,6 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
-__all__ = [
-    "Contract",
-    "contract_in_path",
-    "contract_of",
-    "is_spread",
-    "month_in_name",
-    "spread_in_name",
-]
-
 _MONTH_CODES = "FGHJKMNQUVXZ"
 _MONTH_NAMES = [name.upper() for name in calendar.month_abbr[1:]]
 _ROOT = r"(?P<root>[A-Z][A-Z0-9]{0,4}?|\d\d?[A-Z]{1,2}?)"

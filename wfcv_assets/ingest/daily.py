@@ -14,8 +14,6 @@ from wfcv_assets.ingest.tables.stamps import wall_times
 from wfcv_assets.ingest.tables.times import plain_name
 from wfcv_assets.market.sessions import Session, instants_of
 
-__all__ = ["place_daily"]
-
 _NAMES_A_DATE = re.compile(r"(trade|trading)?(date|day)|session|price")  # price: yfinance
 
 

@@ -8,8 +8,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-__all__ = ["CYCLES", "Cycle", "RollCycle"]
-
 RollCycle = Literal[
     "index",
     "currency",

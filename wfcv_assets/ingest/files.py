@@ -8,8 +8,7 @@ from pathlib import Path
 
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["find_files", "is_stray"]
-
+BACKSLASHES = 'In double quotes, backslashes are escapes. Write paths with "/", like "data/raw/nq".'
 _UNFINISHED = r"^[.~]|~$|^__MACOSX$|\.(part|partial|crdownload|download|tmp|temp|swp|bak|lock)$"
 _NOT_BARS = (
     r"^(readme|licen[cs]e|changelog|manifest|metadata|symbology|condition|checksums?|md5sums?"
@@ -26,6 +25,7 @@ def find_files(pattern: str, root: Path, exclude: Path | None = None) -> list[Pa
 
     Hidden files, unfinished downloads, READMEs and the like, and all under `exclude` are skipped.
     """
+    refuse_backslashes(pattern, root)
     target = Path(os.path.normpath(root.absolute() / Path(pattern).expanduser()))
     if target.is_file():
         return [target]
@@ -43,6 +43,14 @@ def find_files(pattern: str, root: Path, exclude: Path | None = None) -> list[Pa
         problem = "holds no data files" if matches else "matches no file or folder"
         raise WfcvError(f"{target} {problem}. Put the files there, or correct the path.")
     return sorted(found, key=str)
+
+
+def refuse_backslashes(path: str, root: Path) -> None:
+    """Name the cause where a path that was typed for Windows leads nowhere."""
+    if re.search(r"[\a\x08\t\n\v\f\r]", path):
+        raise WfcvError(f"The path {path!r} holds a control character. {BACKSLASHES}")
+    if os.sep == "/" and "\\" in path and not (root / path).exists():
+        raise WfcvError(f'The path {path} has backslashes. On this system, write "/" instead.')
 
 
 def is_stray(name: str) -> bool:

@@ -4,8 +4,6 @@ import numpy as np
 
 from wfcv_assets.ingest.rows import Rows, run_starts
 
-__all__ = ["front_rows"]
-
 # Volume swings to and fro around a roll, so going back takes a lasting lead.
 _SESSIONS_TO_GO_BACK = 5
 _SHARE_OF_A_SUCCESSOR = 0.1

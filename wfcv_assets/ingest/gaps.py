@@ -7,8 +7,6 @@ import numpy as np
 
 from wfcv_assets.ingest.rows import Rows, run_starts, usual
 
-__all__ = ["Gaps"]
-
 _HOUR = np.timedelta64(1, "h")
 _FEW_QUIET_BARS = np.timedelta64(10, "m")
 _TIMES_THE_USUAL_GAP = 10

@@ -14,8 +14,6 @@ from wfcv_assets.ingest.contracts import (
     spread_in_name,
 )
 
-__all__ = ["LABELS", "Labelled", "label_rows"]
-
 LABELS = ("contract", "symbol", "expiry", "instrument_id")
 
 

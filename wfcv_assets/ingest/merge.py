@@ -15,8 +15,6 @@ from wfcv_assets.ingest.contracts import Contract
 from wfcv_assets.ingest.parse import ParsedFile
 from wfcv_assets.ingest.rows import PRICES, Rows, differ, keep_rows, show_time
 
-__all__ = ["Overlaps", "drop_forming", "find_overlaps", "stack"]
-
 _CORRECTION = re.compile(r"(?<![a-z])(correct|fix(es)?(?![a-z])|patch|revis|amend)", re.IGNORECASE)
 
 

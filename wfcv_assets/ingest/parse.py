@@ -17,11 +17,11 @@ from wfcv_assets.ingest.labels import LABELS, label_rows
 from wfcv_assets.ingest.rows import PRICES, Rows, keep_rows
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.summary import NO_PRICES, OFF_GRID
-from wfcv_assets.ingest.tables import NoTableError, Table, parse_prices, parse_volumes, read_tables
+from wfcv_assets.ingest.tables.numbers import parse_prices, parse_volumes
+from wfcv_assets.ingest.tables.read import read_tables
 from wfcv_assets.ingest.tables.stamps import localize, read_stamps, split_clock
+from wfcv_assets.ingest.tables.table import NoTableError, Table
 from wfcv_assets.ingest.tables.times import join_stamps, plain_name
-
-__all__ = ["PARSE_SETTINGS", "ParsedFile", "parse_file"]
 
 PARSE_SETTINGS = {"timezone", "date_order", "decimal", "encoding", "columns", "symbol"}
 

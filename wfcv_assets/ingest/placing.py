@@ -16,8 +16,6 @@ from wfcv_assets.ingest.size import DAY
 from wfcv_assets.ingest.tables.stamps import localize
 from wfcv_assets.market.sessions import Session
 
-__all__ = ["is_stray_time", "place"]
-
 _NINJATRADER = re.compile(r"\.(Last|Bid|Ask)\.txt", re.IGNORECASE)
 _TICK = np.timedelta64(1, "us")
 _ROUND_TIME = np.timedelta64(15, "m")

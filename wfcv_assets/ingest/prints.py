@@ -9,8 +9,6 @@ from wfcv_assets.ingest.parse import ParsedFile
 from wfcv_assets.ingest.rows import MOST_TIMES, PRICES, Rows, run_starts, show_time, usual
 from wfcv_assets.ingest.settings import BarSettings
 
-__all__ = ["find_bad_prints"]
-
 _DAYS_MOVES = 10
 _SPIKE_SHARE = 0.1
 _FIRST_BARS = 9

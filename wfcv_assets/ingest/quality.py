@@ -7,8 +7,6 @@ import numpy as np
 from wfcv_assets.ingest.rows import Rows, run_starts, usual
 from wfcv_assets.market.sessions import Session
 
-__all__ = ["Hole", "find_holes", "find_spikes"]
-
 _TIMES_THE_USUAL_MOVE = 20
 _IMPLAUSIBLE_SHARE = 0.25
 

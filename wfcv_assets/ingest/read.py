@@ -21,9 +21,7 @@ from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.siblings import files_of_one_series
 from wfcv_assets.ingest.size import DAY, find_bar_size, refuse_changing_size
 from wfcv_assets.ingest.summary import OFF_GRID, OUTSIDE_HOURS, STRAY_TIMES, Summary
-from wfcv_assets.ingest.tables import MAX_ROWS
-
-__all__ = ["Parser", "Reading", "read_bars"]
+from wfcv_assets.ingest.tables.read import MAX_ROWS
 
 MAX_FILES = 100_000
 MAX_BYTES = 6 * 2**30

@@ -12,8 +12,6 @@ from wfcv_assets.ingest.expiries import CYCLES, Cycle, RollCycle
 from wfcv_assets.ingest.gaps import Gaps
 from wfcv_assets.ingest.rows import Rows
 
-__all__ = ["recurring_cycle"]
-
 _BY_CHANCE = 0.006
 _SEEN = 0.8  # the share of rolls whose gaps stand out
 _CLEAR_LEAD = 2

@@ -8,8 +8,6 @@ import numpy as np
 from wfcv_assets.ingest.contracts import Contract
 from wfcv_assets.ingest.rows import MOST_TIMES, PRICES, Rows, run_starts
 
-__all__ = ["Roll", "adjust_forward", "contract_rolls", "roll_at"]
-
 _STALEST_QUOTE = np.timedelta64(24, "h")
 
 

@@ -3,17 +3,6 @@
 import numpy as np
 import pandas as pd
 
-__all__ = [
-    "MOST_TIMES",
-    "PRICES",
-    "Rows",
-    "differ",
-    "keep_rows",
-    "run_starts",
-    "show_time",
-    "usual",
-]
-
 PRICES = ("open", "high", "low", "close")
 
 MOST_TIMES = 4  # between one real price and the next: crude's worst day above zero spanned 3.5

@@ -21,8 +21,6 @@ from wfcv_assets.validation import (
     readable_by,
 )
 
-__all__ = ["BarSettings", "Columns"]
-
 # A date names a session, and a time the very bar. Read as a date, midnight would lose its meaning.
 RollDate = Annotated[AwareDatetime | date, Field(union_mode="left_to_right")]
 

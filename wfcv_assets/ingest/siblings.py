@@ -12,8 +12,6 @@ from wfcv_assets.ingest.parse import ParsedFile
 from wfcv_assets.ingest.rows import differ
 from wfcv_assets.ingest.settings import BarSettings
 
-__all__ = ["files_of_one_series"]
-
 _QUOTES = re.compile(r"((?<![A-Za-z])(?i:bid|ask|mid(point)?)|Bid|Ask)(?![a-z])")
 _BARS_TO_COMPARE = 5
 

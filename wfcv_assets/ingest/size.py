@@ -11,8 +11,6 @@ from wfcv_assets.ingest.rows import show_time
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.validation import describe_duration, parse_duration
 
-__all__ = ["DAY", "find_bar_size", "refuse_changing_size"]
-
 DAY = np.timedelta64(86_400_000_000, "us")
 _SECOND = np.timedelta64(1, "s")
 _ZERO = np.timedelta64(0, "s")

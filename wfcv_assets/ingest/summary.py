@@ -13,8 +13,6 @@ from wfcv_assets.ingest.rolls import Roll
 from wfcv_assets.ingest.rows import show_time
 from wfcv_assets.validation import describe_duration
 
-__all__ = ["BAD_PRINTS", "NO_PRICES", "OFF_GRID", "OUTSIDE_HOURS", "STRAY_TIMES", "Summary"]
-
 # Why bars are set aside, where that deserves a warning.
 OUTSIDE_HOURS = "outside the session's hours"
 NO_PRICES = "with no prices"

@@ -16,8 +16,6 @@ from wfcv_assets.ingest.expiries import Cycle
 from wfcv_assets.ingest.gaps import Gaps
 from wfcv_assets.ingest.rows import Rows
 
-__all__ = ["Expiry", "listed_rolls", "suspect_rolls"]
-
 _HOUR = np.timedelta64(1, "h")
 
 

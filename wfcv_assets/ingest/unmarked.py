@@ -22,8 +22,6 @@ from wfcv_assets.ingest.suspects import (
     suspect_rolls,
 )
 
-__all__ = ["unmarked_rolls"]
-
 # A shorter series may hold no expiry, so it is questioned only if it jumps.
 _SESSIONS_WITH_AN_EXPIRY = 40
 _BY_DIFFERENCE = re.compile(r"^@|absolute.?adj|back.?adj|panama", re.IGNORECASE)

@@ -11,8 +11,6 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.sessions import Session, instants_of
 from wfcv_assets.validation import describe_duration, parse_duration
 
-__all__ = ["Horizon", "Reach", "default_max_gap", "last_row_before_hole"]
-
 _HOLE = np.timedelta64(5, "D")
 
 

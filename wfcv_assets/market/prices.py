@@ -8,8 +8,6 @@ import pandas as pd
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.rolling import lagged, trailing_mean
 
-__all__ = ["ReturnUnit", "as_bars", "indexed_by_time", "move", "trailing_volatility"]
-
 ReturnUnit = Literal["percent", "points"]
 
 

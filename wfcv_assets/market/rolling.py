@@ -6,8 +6,6 @@ close would change, and refit, everything after it.
 
 import numpy as np
 
-__all__ = ["lagged", "ratio", "trailing", "trailing_mean"]
-
 
 def lagged(values: np.ndarray, rows: int) -> np.ndarray:
     """The value `rows` rows earlier, or NaN."""

@@ -11,16 +11,6 @@ from pydantic import BeforeValidator, Field
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.validation import AS_A_SET, Settings, TimeZone, compared_as, readable_by
 
-__all__ = [
-    "CME_GLOBEX",
-    "Clock",
-    "Located",
-    "Session",
-    "instants_of",
-    "parse_clock",
-    "week_of_date",
-]
-
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _DAY = timedelta(days=1)
 _FIRST_MONDAY = date(1970, 1, 5)

@@ -9,8 +9,6 @@ from wfcv_assets.market.prices import ReturnUnit, move
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, week_of_date
 from wfcv_assets.validation import parse_duration
 
-__all__ = ["replace_future", "synthetic_bars"]
-
 _MINUTE_VOLATILITY = 3e-4
 _TREND_BARS = 16
 

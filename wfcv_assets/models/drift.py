@@ -2,8 +2,6 @@
 
 import numpy as np
 
-__all__ = ["feature_drift", "feature_profile"]
-
 _SAMPLE_ROWS = 4_000
 _EDGES = 9
 _SMALLEST_SHARE = 1e-3

@@ -10,8 +10,6 @@ import numpy as np
 from wfcv_assets.models.drift import feature_profile
 from wfcv_assets.targets.task import PERCENTILE_STEPS
 
-__all__ = ["Candidate", "Fit", "Learner", "TrainingSet", "score_summary"]
-
 # The parameters that nested selection chooses among.
 Candidate = dict[str, Any]
 

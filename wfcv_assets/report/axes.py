@@ -8,8 +8,6 @@ import pandas as pd
 
 from wfcv_assets.evaluation.wording import number
 
-__all__ = ["Axis", "as_days", "date_axis", "number_axis"]
-
 _DATE_STEPS = {"D": (1, 2, 7, 14), "M": (1, 2, 3, 6), "Y": (1, 2, 5, 10, 20, 50)}
 
 

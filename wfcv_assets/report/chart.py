@@ -9,8 +9,6 @@ from markupsafe import Markup
 
 from wfcv_assets.report.axes import Axis, date_axis, number_axis
 
-__all__ = ["BLUE", "GREEN", "GREY", "ORANGE", "PALETTE", "Chart"]
-
 # Told apart with any common colour blindness.
 BLUE, ORANGE, GREEN, GREY = "#1f66b3", "#d9730d", "#12876a", "#8b95a3"
 PALETTE = (BLUE, ORANGE, GREEN, "#b4569b", "#56b4e9", "#8a6d1d", "#303846", GREY)

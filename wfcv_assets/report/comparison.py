@@ -18,8 +18,6 @@ from wfcv_assets.report.chart import PALETTE, Chart
 from wfcv_assets.report.plots import WIDE
 from wfcv_assets.report.templating import render
 
-__all__ = ["Comparison", "render_comparison"]
-
 
 @dataclass(frozen=True)
 class Comparison:

@@ -12,8 +12,6 @@ from wfcv_assets.evaluation.wording import RETURN_UNITS
 from wfcv_assets.report.plots import Plots
 from wfcv_assets.report.templating import render
 
-__all__ = ["key_plots", "render_report"]
-
 _FEATURES_SHOWN = 15
 
 

@@ -9,8 +9,6 @@ from wfcv_assets.report.axes import as_days
 from wfcv_assets.report.chart import BLUE, GREEN, GREY, ORANGE, Chart
 from wfcv_assets.report.timeline import fold_timeline
 
-__all__ = ["WIDE", "Plots", "outcome_unit"]
-
 WIDE = 1096
 _MOST_FOLDS_UNSMOOTHED = 60
 

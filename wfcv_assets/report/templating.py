@@ -7,8 +7,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from wfcv_assets.evaluation import wording
 from wfcv_assets.evaluation.blocks import LEVEL
 
-__all__ = ["render"]
-
 
 def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)

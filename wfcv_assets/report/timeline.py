@@ -5,8 +5,6 @@ import pandas as pd
 from wfcv_assets.report.axes import as_days
 from wfcv_assets.report.chart import BLUE, GREEN, ORANGE, Chart
 
-__all__ = ["fold_timeline"]
-
 _PALE_BLUE = "#c3d7ee"
 
 

@@ -17,8 +17,6 @@ from wfcv_assets.store.files import write_parquet
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.plan import Plan
 
-__all__ = ["Cut", "Past", "checklist", "choose_cuts", "project_with_another_future"]
-
 
 @dataclass(frozen=True)
 class Cut:

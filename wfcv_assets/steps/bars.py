@@ -6,8 +6,6 @@ from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.manifests import BarsManifest
 from wfcv_assets.store.snapshot import staging
 
-__all__ = ["store_bars"]
-
 
 def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
     if not plan.bars_due:

@@ -13,8 +13,6 @@ from wfcv_assets.errors import listing
 from wfcv_assets.market.sessions import Session
 from wfcv_assets.store.fits import FitCache
 
-__all__ = ["CHECKS", "CheckResult", "Staged"]
-
 
 class CheckResult(NamedTuple):
     passed: bool

@@ -17,8 +17,6 @@ from wfcv_assets.store.manifests import FeaturesManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.snapshot import staging
 
-__all__ = ["LookAheadError", "store_features"]
-
 MAX_COLUMNS = 2_000
 _IDENTIFYING_ROWS = 500
 

@@ -17,8 +17,6 @@ from wfcv_assets.store.manifests import FoldsManifest
 from wfcv_assets.store.schemas import validated
 from wfcv_assets.store.snapshot import staging
 
-__all__ = ["store_boosters", "store_folds", "store_labels", "store_signals"]
-
 # For each fold in turn, its error if it failed. One fold's failure spares the others.
 Outcomes = Iterator[Exception | None]
 

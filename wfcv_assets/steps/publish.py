@@ -19,8 +19,6 @@ from wfcv_assets.store.snapshot import Stage, staging
 from wfcv_assets.store.trials import log_trial
 from wfcv_assets.store.views import create_views, published_queries, scan
 
-__all__ = ["check_series", "publish_oos"]
-
 
 def publish_oos(plan: Plan, con: duckdb.DuckDBPyConnection) -> dict[str, CheckResult]:
     """Publish if every check passes, and return what each found."""

@@ -22,8 +22,6 @@ from wfcv_assets.store.snapshot import staging
 from wfcv_assets.store.trials import trials_log
 from wfcv_assets.targets.task import Task
 
-__all__ = ["load_evidence", "store_report"]
-
 _JUDGED = [
     *("ts", "known_at", "prediction", "signal", "label", "outcome", "forward_return"),
     *("label_end", "late_return", "late_end", "volatility", "tradable"),

@@ -14,8 +14,6 @@ from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.snapshot import staging
 from wfcv_assets.targets.returns import ReturnSettings, compute_returns
 
-__all__ = ["store_returns"]
-
 _NOTABLE_NULL_SHARE = 0.1
 _DAILY_NOTE = "A daily bar known at the close has `tradable` false: act at the next open."
 

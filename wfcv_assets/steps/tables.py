@@ -14,8 +14,6 @@ from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.store.chunks import ChunkedTable
 from wfcv_assets.store.manifests import FeaturesManifest, ReturnsManifest
 
-__all__ = ["FoldTables"]
-
 _MOST_CACHE_BYTES = 1_500_000_000
 
 

@@ -20,8 +20,6 @@ from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.manifests import Chunk, TableManifest
 from wfcv_assets.store.snapshot import Snapshot, Stage
 
-__all__ = ["ChunkWriter", "ChunkedTable", "frame_digest", "split_chunks"]
-
 Kind = TypeVar("Kind", bound=TableManifest)
 
 

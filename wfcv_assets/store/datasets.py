@@ -15,8 +15,6 @@ from wfcv_assets.store.chunks import ChunkedTable
 from wfcv_assets.store.files import stat_fingerprint
 from wfcv_assets.store.manifests import BarsManifest, FeaturesManifest
 
-__all__ = ["RESULTS_VERSION", "DatasetPlan"]
-
 # Raise this with any change that alters a result. All is made again, from fits that still apply.
 RESULTS_VERSION = 2
 

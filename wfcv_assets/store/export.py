@@ -11,8 +11,6 @@ import pyarrow.parquet
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.store.files import replacing
 
-__all__ = ["write_table"]
-
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = r"^([=+\-@\t\r])"
 

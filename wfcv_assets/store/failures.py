@@ -9,8 +9,6 @@ from wfcv_assets.project import Project
 from wfcv_assets.records import Record
 from wfcv_assets.store.files import read_json, write_text
 
-__all__ = ["Failure", "keep_failure", "read_failures"]
-
 
 class Failure(Record):
     message: str

@@ -16,23 +16,6 @@ import xxhash
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.records import fingerprint
 
-__all__ = [
-    "DamagedFileError",
-    "Seal",
-    "digest",
-    "intact",
-    "read_json",
-    "read_parquet",
-    "replacing",
-    "seal",
-    "stat_fingerprint",
-    "update_json",
-    "write_bytes",
-    "write_json",
-    "write_parquet",
-    "write_text",
-]
-
 Seal = tuple[int, int, str]
 
 

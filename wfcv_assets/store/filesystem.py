@@ -12,8 +12,6 @@ from fsspec import AbstractFileSystem
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.store.versions import StoredTable
 
-__all__ = ["HeldFileSystem"]
-
 
 class HeldFileSystem(AbstractFileSystem):
     """Serves a table's files for as long as its version is held."""

@@ -15,8 +15,6 @@ from wfcv_assets.store.files import read_parquet, write_text
 from wfcv_assets.store.manifests import FitManifest
 from wfcv_assets.store.snapshot import Snapshot, staging
 
-__all__ = ["FitCache"]
-
 _MOST_LOADED = 16
 
 

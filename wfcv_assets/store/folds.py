@@ -18,8 +18,6 @@ from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.manifests import FoldManifest
 from wfcv_assets.store.snapshot import Snapshot, staging
 
-__all__ = ["FOLD_ASSETS", "FoldPlan", "Partition"]
-
 FOLD_ASSETS = ("labels", "boosters", "signals")
 
 Result = TypeVar("Result", bound=Record)

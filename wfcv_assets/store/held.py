@@ -16,8 +16,6 @@ import pyarrow.parquet
 from wfcv_assets.store.files import DamagedFileError, Seal, digest
 from wfcv_assets.store.snapshot import Kind, Snapshot
 
-__all__ = ["Held"]
-
 _LOOKS_AT_DAMAGE = 3
 # Versions share most of their files, and a process may have only so many mappings.
 _mapped: WeakValueDictionary[tuple[int, ...], pa.Buffer] = WeakValueDictionary()

@@ -5,8 +5,6 @@ import pandas as pd
 from wfcv_assets.project import Project
 from wfcv_assets.store.logs import Log, now
 
-__all__ = ["IssuedLog", "issued_logs"]
-
 
 class IssuedLog(Log):
     def __init__(self, project: Project, experiment: str) -> None:

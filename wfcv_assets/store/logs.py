@@ -11,8 +11,6 @@ import pyarrow.parquet
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.store.files import write_bytes, write_parquet
 
-__all__ = ["Log", "now"]
-
 _RESTORED = ".restored"
 
 

@@ -8,21 +8,6 @@ from pydantic import AliasChoices, Field
 from wfcv_assets.records import Record
 from wfcv_assets.store.files import Seal
 
-__all__ = [
-    "FORMAT",
-    "BarsManifest",
-    "Chunk",
-    "FeaturesManifest",
-    "FitManifest",
-    "FoldManifest",
-    "FoldsManifest",
-    "Manifest",
-    "OosManifest",
-    "ReportManifest",
-    "ReturnsManifest",
-    "TableManifest",
-]
-
 FORMAT = 1
 
 Result = TypeVar("Result", bound=Record)

@@ -8,8 +8,6 @@ import pandas as pd
 from wfcv_assets.store.chunks import ChunkedTable
 from wfcv_assets.store.manifests import BarsManifest
 
-__all__ = ["Neighbourhoods"]
-
 
 class Neighbourhoods:
     """Computes a chunk of a table from that chunk of bars and so many rows on either side."""

@@ -16,8 +16,6 @@ from wfcv_assets.ingest.files import find_files, is_stray
 from wfcv_assets.project import CONFIG_NAME, Project, find_root
 from wfcv_assets.store.datasets import DatasetPlan
 
-__all__ = ["refuse_to_overwrite"]
-
 
 def refuse_to_overwrite(path: Path) -> None:
     """Guard the project in the working directory, and any that `path` lies in."""

@@ -17,8 +17,6 @@ from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.files import read_json, stat_fingerprint, write_json
 
-__all__ = ["read_bars_cached"]
-
 _FORMAT = 2  # raise it when a file would be parsed differently
 _SUFFIX = ".parsed"
 _DIGEST_BYTES = 16

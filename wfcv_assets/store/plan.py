@@ -32,8 +32,6 @@ from wfcv_assets.store.manifests import (
 from wfcv_assets.store.snapshot import Snapshot
 from wfcv_assets.store.trials import trials_log
 
-__all__ = ["Plan"]
-
 _INGEST_FIRST = "The stored {} are missing or stale. Materialize them first, or use `wfcv run`."
 
 

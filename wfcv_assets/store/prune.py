@@ -13,8 +13,6 @@ from wfcv_assets.store.renames import remember_owners
 from wfcv_assets.store.snapshot import Snapshot
 from wfcv_assets.store.trials import remember_bars, trials_log
 
-__all__ = ["lost_logs", "prune"]
-
 
 def prune(project: Project, dry_run: bool = False) -> dict[Path, int]:
     """Remove unneeded fits and the results of removed tables; return each folder's bytes."""

@@ -13,8 +13,6 @@ from wfcv_assets.store.manifests import OosManifest
 from wfcv_assets.store.snapshot import Snapshot
 from wfcv_assets.store.trials import bars_marks, experiment_key
 
-__all__ = ["follow_renames", "remember_owners"]
-
 Table = dict[str, Any]
 
 

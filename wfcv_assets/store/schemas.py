@@ -7,8 +7,6 @@ from pandera.errors import SchemaError
 
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["SCHEMAS", "columns_of", "validated"]
-
 _TIME = pd.DatetimeTZDtype("us", "UTC")
 _FINITE = pa.Check(lambda values: not np.isinf(values.to_numpy()).any(), name="finite")
 _KINDS = {

@@ -6,8 +6,6 @@ from wfcv_assets.graph import lineage
 from wfcv_assets.project import Project
 from wfcv_assets.store.files import digest, read_json
 
-__all__ = ["scrub"]
-
 
 def scrub(project: Project, experiments: list[str]) -> None:
     """Read all that these experiments rest on, and leave each damaged file due to be rebuilt."""

@@ -15,8 +15,6 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.store.files import intact, read_json, seal, write_parquet, write_text
 from wfcv_assets.store.manifests import FORMAT, Manifest
 
-__all__ = ["Snapshot", "Stage", "staging"]
-
 _MANIFEST = "manifest.json"
 _LOOKS = 3  # each rename of a publication can make a reader miss the manifest once
 

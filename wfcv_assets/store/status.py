@@ -15,8 +15,6 @@ from wfcv_assets.store.manifests import OosManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.schemas import columns_of
 
-__all__ = ["experiment_status"]
-
 
 def experiment_status(project: Project, name: str) -> dict[str, Any]:
     published = Held(project.experiment_folder(name) / "published", OosManifest)

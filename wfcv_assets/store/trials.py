@@ -15,8 +15,6 @@ from wfcv_assets.store.files import read_json, update_json
 from wfcv_assets.store.logs import Log, now
 from wfcv_assets.store.manifests import TableManifest
 
-__all__ = ["bars_marks", "experiment_key", "log_trial", "remember_bars", "trials_log"]
-
 
 def trials_log(project: Project, dataset: str) -> Log:
     return Log(project.logs_folder / "trials", dataset, "trials")

@@ -16,8 +16,6 @@ from wfcv_assets.store.logs import Log
 from wfcv_assets.store.manifests import OosManifest, TableManifest
 from wfcv_assets.store.trials import trials_log
 
-__all__ = ["DATASET_TABLES", "PUBLISHED", "NotStoredError", "StoredTable", "Version"]
-
 DATASET_TABLES = ("bars", "features", "trials")
 PUBLISHED = {
     "folds": "folds.parquet",

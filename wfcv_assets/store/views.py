@@ -25,14 +25,6 @@ from wfcv_assets.store.versions import (
     Version,
 )
 
-__all__ = [
-    "connect_project",
-    "create_views",
-    "open_table",
-    "published_queries",
-    "scan",
-]
-
 # Each database numbers its own transactions, and a user may attach others.
 _TRANSACTION = "concat(current_database(), ' ', txid_current())"
 # DuckDB does not say when a transaction ends, so the files of this many stay held.

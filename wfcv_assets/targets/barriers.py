@@ -2,8 +2,6 @@
 
 import numpy as np
 
-__all__ = ["first_touch"]
-
 
 def first_touch(
     close: np.ndarray, lower: np.ndarray, upper: np.ndarray, last: np.ndarray

@@ -11,8 +11,6 @@ from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import Session
 from wfcv_assets.targets.returns import Outcome
 
-__all__ = ["as_outcomes", "kind_of_outcome"]
-
 
 def as_outcomes(
     returns: pd.DataFrame | pd.Series, horizon: str | None, session: Session

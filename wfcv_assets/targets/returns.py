@@ -15,8 +15,6 @@ from wfcv_assets.market.sessions import CME_GLOBEX, Session, parse_clock
 from wfcv_assets.targets.barriers import first_touch
 from wfcv_assets.validation import Duration, Settings, compared_as, parse_duration, readable_by
 
-__all__ = ["Outcome", "ReturnSettings", "compute_returns", "forward_returns"]
-
 Outcome = Literal["return", "scaled", "barrier"]
 
 
@@ -70,15 +68,7 @@ def forward_returns(
     >>> forward_returns(closes, "2 bars")["forward_return"].tolist()
     [0.25, nan, nan]
     """
-    settings = ReturnSettings.given(
-        horizon=horizon,
-        outcome=outcome,
-        barrier=barrier,
-        volatility_bars=volatility_bars,
-        entry_delay=entry_delay,
-        max_gap=max_gap,
-        hours=hours,
-    )
+    settings = ReturnSettings.among(locals())
     table = compute_returns(*as_bars(bars, returns), settings, session, returns)
     return table if "outcome" in settings.columns else table.drop(columns="outcome")
 

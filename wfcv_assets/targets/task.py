@@ -9,8 +9,6 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.targets.returns import Outcome
 from wfcv_assets.validation import Decides, Settings
 
-__all__ = ["PERCENTILE_STEPS", "Side", "Target", "Task"]
-
 Side = Literal["long", "short"]
 Target = Literal["tail", "return"]
 

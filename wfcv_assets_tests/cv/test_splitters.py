@@ -7,7 +7,8 @@ from sklearn.model_selection import GridSearchCV, cross_validate
 
 from wfcv_assets.cv.folds import generate_folds
 from wfcv_assets.cv.labels import compute_fold_labels
-from wfcv_assets.cv.splitters import NestedTimeSeriesSplit, WalkForwardSplit, nested_cross_validate
+from wfcv_assets.cv.nested import NestedTimeSeriesSplit, nested_cross_validate
+from wfcv_assets.cv.splitters import WalkForwardSplit
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.synthetic import synthetic_bars
 from wfcv_assets.targets.returns import forward_returns

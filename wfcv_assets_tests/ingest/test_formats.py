@@ -10,7 +10,7 @@ import pytest
 import xlwt
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.ingest.tables import read_table
+from wfcv_assets.ingest.tables.read import read_table
 from wfcv_assets_tests.ingest.examples import (
     NEW_YORK,
     PRICES,

@@ -15,8 +15,6 @@ from wfcv_assets.steps.checks import CheckResult
 from wfcv_assets.store.folds import FOLD_ASSETS
 from wfcv_assets.store.plan import Plan
 
-__all__ = ["audit_experiment"]
-
 
 def audit_experiment(
     project: Project, name: str, progress: Progress

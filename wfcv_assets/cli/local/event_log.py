@@ -9,8 +9,6 @@ import sqlalchemy
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 
-__all__ = ["EventLog"]
-
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
     """The one-file SQLite event log, with its connections kept open.

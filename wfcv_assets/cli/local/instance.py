@@ -12,8 +12,6 @@ from wfcv_assets.project import Project
 from wfcv_assets.store.files import write_text
 from wfcv_assets.store.snapshot import staging
 
-__all__ = ["open_instance"]
-
 _SETTINGS = """\
 telemetry:
   enabled: false

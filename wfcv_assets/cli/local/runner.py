@@ -13,8 +13,6 @@ from wfcv_assets.graph import PHASES
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.scrub import scrub
 
-__all__ = ["Runner", "run_experiments"]
-
 
 def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
     """Run each phase that is due, once, and return why each experiment that failed did so."""

@@ -6,8 +6,6 @@ import databento_dbn as dbn
 
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["dbn_as_csv"]
-
 _CHUNK_BYTES = 2**16
 
 

@@ -10,8 +10,6 @@ import pyarrow.compute as pc
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.tables.table import is_text
 
-__all__ = ["FRACTION", "decimal_mark", "parse_numbers", "parse_prices", "parse_volumes"]
-
 _MISSING = pa.array(["", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
 _OTHER_MARK = {".": ",", ",": "."}
 _SUFFIXES = {"k": 1e3, "m": 1e6, "b": 1e9}
@@ -44,12 +42,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def parse_numbers(column: pa.ChunkedArray, where: str, decimal: str | None = None) -> np.ndarray:
     """A column as float64, with NaN for empty cells. `where` names the column in errors."""
-    if decimal != "," or not is_text(column):
-        try:
-            return _floats(column)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            if not is_text(column):
-                raise WfcvError(f"{where} holds {column.type} values, not numbers.") from None
+    if (plain := _plain_numbers(column, where, decimal)) is not None:
+        return plain
     text = pc.utf8_trim(pc.utf8_normalize(column, "NFKC"), ' \t"$€£')
     text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
     text = pc.if_else(pc.is_in(pc.utf8_lower(text), _MISSING), None, text)
@@ -66,35 +60,39 @@ def parse_numbers(column: pa.ChunkedArray, where: str, decimal: str | None = Non
 
 def parse_prices(column: pa.ChunkedArray, where: str, decimal: str | None = None) -> np.ndarray:
     """`parse_numbers`, and the 32nds of Treasuries and the eighths of grains."""
-    try:
-        return parse_numbers(column, where, decimal)
-    except WfcvError:
-        if not is_text(column):
-            raise
+    if (plain := _plain_numbers(column, where, decimal)) is not None:
+        return plain
     # Exchanges mark a settlement, a bid or an offer with a letter.
     column = pc.replace_substring_regex(column, r"(\d)[sAB]\s*$", r"\1")
-    cells = pc.unique(column)
+    cells = pc.unique(column.filter(pc.match_substring_regex(column, r"\d[-'^\x{2019}/]\d")))
     quotes = [re.fullmatch(FRACTION, (cell or "").strip()) for cell in cells.to_pylist()]
     # 110'5 among 110'16 could be 5 32nds or 5 eighths, so it is left for the error to name.
     in_32nds = any(quote and len(quote[2] or "") > 1 for quote in quotes)
     prices = np.array([_fraction(quote, in_32nds) if quote else np.nan for quote in quotes])
-    prices = prices[pc.index_in(column, cells).to_numpy()]
+    prices = np.append(prices, np.nan)[pc.index_in(column, cells).fill_null(-1).to_numpy()]
     others = parse_numbers(pc.if_else(np.isnan(prices), column, None), where, decimal)
     return np.where(np.isnan(prices), others, prices)
 
 
 def parse_volumes(column: pa.ChunkedArray, where: str, decimal: str | None = None) -> np.ndarray:
     """`parse_numbers`, and amounts like 150.25K or 1.2M."""
-    try:
-        return parse_numbers(column, where, decimal)
-    except WfcvError:
-        if not is_text(column):
-            raise
+    if (plain := _plain_numbers(column, where, decimal)) is not None:
+        return plain
     scale = np.ones(len(column))
     for suffix, times in _SUFFIXES.items():
         scale[pc.match_substring_regex(column.fill_null(""), rf"(?i)\d ?{suffix}\s*$")] = times
     bare = pc.replace_substring_regex(column, r"(?i)(\d) ?[kmb]\s*$", r"\1")
     return np.round(parse_numbers(bare, where, decimal) * scale, 6)
+
+
+def _plain_numbers(column: pa.ChunkedArray, where: str, decimal: str | None) -> np.ndarray | None:
+    """None for text that needs more than a cast."""
+    try:
+        return None if decimal == "," and is_text(column) else _floats(column)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        if is_text(column):
+            return None
+        raise WfcvError(f"{where} holds {column.type} values, not numbers.") from None
 
 
 def _fraction(quote: re.Match[str], in_32nds: bool) -> float:

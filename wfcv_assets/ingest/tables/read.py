@@ -20,8 +20,6 @@ from wfcv_assets.ingest.tables.dbn import dbn_as_csv
 from wfcv_assets.ingest.tables.table import NoTableError, Table
 from wfcv_assets.ingest.tables.text import parse_text
 
-__all__ = ["MAX_ROWS", "read_table", "read_tables"]
-
 MAX_ROWS = 40_000_000
 MAX_UNPACKED_BYTES = 2 * 2**30
 

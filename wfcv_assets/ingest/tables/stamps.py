@@ -13,8 +13,6 @@ import pyarrow.compute as pc
 
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["Stamps", "localize", "parse_stamps", "read_stamps", "split_clock", "wall_times"]
-
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
 _NO_OFFSET = 1  # no zone is one microsecond from UTC

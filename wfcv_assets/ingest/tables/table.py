@@ -6,8 +6,6 @@ import pyarrow as pa
 
 from wfcv_assets.errors import WfcvError
 
-__all__ = ["NoTableError", "Table", "is_text"]
-
 
 class NoTableError(WfcvError):
     """A file holds nothing like the data that is wanted, so a folder may do without it."""

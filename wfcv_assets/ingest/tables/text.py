@@ -16,8 +16,6 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.tables.numbers import FRACTION, decimal_mark
 from wfcv_assets.ingest.tables.table import NoTableError, Table
 
-__all__ = ["STAMP", "parse_text"]
-
 _DELIMITERS = ",;\t| "
 _HEAD_LINES = 40
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")

@@ -7,8 +7,6 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-__all__ = ["CLOCK_ONLY", "HAS_DATE", "first_cell", "join_stamps", "plain_name", "time_columns"]
-
 HAS_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d[- ][A-Za-z]{3}|[A-Za-z]{3} \d|^\s*\d{8}")
 CLOCK_ONLY = re.compile(r"\s*(\d\d?:\d\d[^/]*|\d{1,6}\s*)")
 

@@ -11,8 +11,6 @@ from typing import Any, NamedTuple
 
 from wfcv_assets.errors import WfcvError, suggestion
 
-__all__ = ["OBJECTIVES", "as_text", "checked_settings"]
-
 OBJECTIVES = {
     "binary": "binary",
     **dict.fromkeys(

@@ -19,8 +19,6 @@ from wfcv_assets.models.lightgbm.settings import ModelSettings
 if TYPE_CHECKING:
     import lightgbm
 
-__all__ = ["BoosterFit", "LightGbmLearner", "lightgbm_learners"]
-
 _FIT_VERSION = 1  # raise it with any change here that alters a fit
 _TREES_PER_PASS = 25
 _BINS_WHEN_THINNED = 63

@@ -9,8 +9,6 @@ import numpy as np
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.models.lightgbm.allowed import OBJECTIVES, as_text, checked_settings
 
-__all__ = ["DEFAULTS", "changed_settings", "check_columns", "check_loss_scale", "grid_parameters"]
-
 Parameters = dict[str, Any]
 
 DEFAULTS = {

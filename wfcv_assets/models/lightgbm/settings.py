@@ -10,8 +10,6 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.models.lightgbm.parameters import changed_settings
 from wfcv_assets.validation import Settings, compared_as
 
-__all__ = ["ModelSettings", "generate_iteration_candidates"]
-
 MAX_ROUNDS = 100_000
 MAX_CANDIDATES = 200
 MAX_GRID_POINTS = 100
