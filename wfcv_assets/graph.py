@@ -10,7 +10,7 @@ PHASES: tuple[Phase, ...] = get_args(Phase)
 
 
 class _Node(NamedTuple):
-    table: Literal["dataset", "experiment"]
+    kind: Literal["dataset", "experiment"]
     phase: Phase
     upstream: tuple[str, ...]
 
@@ -35,9 +35,9 @@ class Asset(NamedTuple):
     name: str
 
     @property
-    def table(self) -> str:
+    def kind(self) -> str:
         """Whether its owner is a "dataset" or an "experiment"."""
-        return _NODES[self.name].table
+        return _NODES[self.name].kind
 
     @property
     def phase(self) -> Phase:
@@ -53,10 +53,10 @@ def asset_graph(inputs: Mapping[str, Sequence[str]], datasets: Mapping[str, str]
     graph: Graph = {}
     for name, node in _NODES.items():
         for owner, dataset in (
-            datasets if node.table == "experiment" else {d: d for d in inputs}
+            datasets if node.kind == "experiment" else {d: d for d in inputs}
         ).items():
             owners = {"dataset": dataset, "experiment": owner}
-            upstream = [Asset(owners[_NODES[other].table], other) for other in node.upstream]
+            upstream = [Asset(owners[_NODES[other].kind], other) for other in node.upstream]
             upstream += [Asset(other, "bars") for other in inputs[dataset] if name == "features"]
             graph[Asset(owner, name)] = list(dict.fromkeys(upstream))
     return graph
@@ -66,7 +66,7 @@ def lineage(graph: Graph, experiment: str) -> Graph:
     """The part of the graph that an experiment needs.
 
     >>> needed = lineage(asset_graph({"nq": ["es"], "es": []}, {"long": "nq"}), "long")
-    >>> [".".join(asset) for asset in needed if asset.table == "dataset"]
+    >>> [".".join(asset) for asset in needed if asset.kind == "dataset"]
     ['nq.bars', 'es.bars', 'nq.features']
     """
     needed = {Asset(experiment, "report")}

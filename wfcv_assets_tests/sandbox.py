@@ -109,7 +109,7 @@ class Sandbox:
                 plan = self.plan()
                 assets = [a for a in plan.graph if a.phase == phase and a.name in (only or a)]
                 names = (folds or plan.laid.manifest.folds) if phase == "folds" else ()
-                causes |= runner.execute(request(assets, names))
+                causes |= runner.execute(request(plan.name, assets, names))
         return {key.path[-1]: cause for key, cause in causes.items()}
 
     def error(self, name="long"):

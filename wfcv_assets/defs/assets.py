@@ -207,13 +207,13 @@ def _for_each_fold(
     if due:
         windows = [one for fold in due for one in plan.recipe.windows(fold.fold).values()]
         tables = FoldTables(plan.returns, plan.dataset.features, plan.columns, windows)
-        outcomes = zip(due, store(plan.recipe, due, tables), strict=True)
-        for done, (fold, error) in enumerate(outcomes, start=1):
+        results = zip(due, store(plan.recipe, due, tables), strict=True)
+        for done, (fold, error) in enumerate(results, start=1):
             wfcv.progress(f"{plan.name}: {asset}", done, len(due))
             errors |= {fold.name: error} if error else {}
     for fold in (fold for fold in requested if fold.name not in errors):
         facts = metadata.fold(fold, asset, recomputed=fold in due)
-        if errors:  # Dagster marks a failed run's whole range as failed, but for what is logged.
+        if errors:  # Dagster fails every partition of the range that has no event of its own.
             event = dg.AssetMaterialization(context.asset_key, partition=fold.name, metadata=facts)
             context.log_event(event)
         else:

@@ -6,13 +6,18 @@ from wfcv_assets.graph import Asset
 
 
 def group(asset: Asset) -> str:
-    return f"{asset.table}_{_identifier(asset.owner)}"
+    return f"{asset.kind}_{_identifier(asset.owner)}"
 
 
 def job_of(asset: Asset) -> str:
     """Each experiment's folds are a job of their own, since they have partitions of their own."""
     jobs = {"ingest": "ingest", "folds": f"{_identifier(asset.owner)}_folds", "report": "reports"}
     return jobs[asset.phase]
+
+
+def experiment_tag(experiment: str) -> dict[str, str]:
+    """Marks a run that does work for it. One run may serve several."""
+    return {f"wfcv/for/{experiment}": "true"}
 
 
 def partitions(experiment: str) -> dg.DynamicPartitionsDefinition:

@@ -4,18 +4,19 @@ from collections.abc import Collection, Iterable
 
 import dagster as dg
 
-from wfcv_assets.defs.names import job_of, partitions
+from wfcv_assets.defs.names import experiment_tag, job_of, partitions
 from wfcv_assets.graph import Asset, Phase
 from wfcv_assets.store.plan import Plan
 
 
-def request(assets: list[Asset], folds: Collection[str] = ()) -> dg.RunRequest:
+def request(experiment: str, assets: list[Asset], folds: Collection[str] = ()) -> dg.RunRequest:
     """One run for these assets of one job, over these folds and all between."""
     ends = {"start": min(folds), "end": max(folds)} if folds else {}
     return dg.RunRequest(
         job_name=job_of(assets[0]),
         asset_selection=[dg.AssetKey(asset) for asset in assets],
-        tags={f"dagster/asset_partition_range_{end}": fold for end, fold in ends.items()},
+        tags={f"dagster/asset_partition_range_{end}": fold for end, fold in ends.items()}
+        | experiment_tag(experiment),
     )
 
 
@@ -29,16 +30,20 @@ def next_run(plan: Plan, phase: Phase, instance: dg.DagsterInstance) -> dg.RunRe
         registered = instance.get_dynamic_partitions(str(partitions(plan.name).name))
         if list(registered) != plan.laid.manifest.folds:
             due.append(Asset(plan.name, "folds"))
-        return request(list(dict.fromkeys(due))) if due else None
+        return request(plan.name, list(dict.fromkeys(due))) if due else None
     if not plan.consistent or not plan.laid.matches(plan.folds_key):
         return None
     if phase == "report":
-        return request(assets) if (unrecorded or plan.report_due) and not plan.oos_due else None
+        return (
+            request(plan.name, assets)
+            if (unrecorded or plan.report_due) and not plan.oos_due
+            else None
+        )
     recorded = instance.get_materialized_partitions(dg.AssetKey([plan.name, "signals"]))
     folds = {fold.name for fold in plan.unpublished} | ({f.name for f in plan.folds} - recorded)
     if not folds and (unrecorded or plan.oos_due):
         folds = {plan.folds[-1].name}
-    return request(assets, folds) if folds else None
+    return request(plan.name, assets, folds) if folds else None
 
 
 def merge(requests: Iterable[dg.RunRequest]) -> list[dg.RunRequest]:

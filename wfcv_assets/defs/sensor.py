@@ -10,6 +10,7 @@ import dagster as dg
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
 from wfcv_assets.defs.liveness import active_runs
+from wfcv_assets.defs.names import experiment_tag, job_of
 from wfcv_assets.defs.next_runs import merge, next_run
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.graph import PHASES, Graph, Phase, lineage
@@ -92,10 +93,10 @@ def _work_of(
         inputs = fingerprint(
             stat_fingerprint(files), settings, phase == "report" and plan.report_key
         )
-        tags = {_PHASE_TAG: phase, f"wfcv/inputs/{plan.name}": inputs}
-        yield _holding_back(plan, tags, instance) or run.with_replaced_attrs(
-            tags={**run.tags, **tags}
+        tagged = run.with_replaced_attrs(
+            tags={**run.tags, _PHASE_TAG: phase, f"wfcv/inputs/{plan.name}": inputs}
         )
+        yield _holding_back(plan, run.job_name, inputs, instance) or tagged
 
 
 def _being_written(files: list[Path]) -> Path | None:
@@ -107,12 +108,21 @@ def _being_written(files: list[Path]) -> Path | None:
     return None
 
 
-def _holding_back(plan: Plan, tags: dict[str, str], instance: dg.DagsterInstance) -> str | None:
+def _holding_back(
+    plan: Plan, job: str | None, inputs: str, instance: dg.DagsterInstance
+) -> str | None:
     """Why work that has just failed on these very inputs is not tried now."""
-    tries = instance.get_run_records(dg.RunsFilter(tags=tags), limit=len(RETRY_SECONDS) + 1)
-    if not (failed := list(takewhile(lambda one: not one.dagster_run.is_success, tries))):
+    own = dg.RunsFilter(job_name=job, tags=experiment_tag(plan.name))
+    tries = instance.get_run_records(own, limit=len(RETRY_SECONDS) + 1)
+
+    def failed_alike(record: dg.RunRecord) -> bool:
+        run = record.dagster_run
+        return not run.is_success and run.tags.get(f"wfcv/inputs/{plan.name}") == inputs
+
+    failed = list(takewhile(failed_alike, tries))
+    if not failed:
         return None
-    failures = read_failures(plan.project, [a for a in plan.graph if a.phase == tags[_PHASE_TAG]])
+    failures = read_failures(plan.project, [a for a in plan.graph if job_of(a) == job])
     cause = failures[0].message if failures else "Its last run did not finish."
     if len(failed) > len(RETRY_SECONDS):
         return f"{plan.name} failed: {cause} It waits for a change, or for `wfcv run`."

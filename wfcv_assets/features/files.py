@@ -1,14 +1,16 @@
 """A file of features, joined to bars by the moment at which each of its rows became known."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wfcv_assets.errors import WfcvError, listing, suggestion
@@ -16,8 +18,8 @@ from wfcv_assets.features.columns import check_names, numeric_columns
 from wfcv_assets.features.sources import FeatureFile
 from wfcv_assets.features.timing import time_rows
 from wfcv_assets.ingest.tables.numbers import parse_numbers
-from wfcv_assets.ingest.tables.read import read_table
-from wfcv_assets.ingest.tables.stamps import parse_stamps
+from wfcv_assets.ingest.tables.read import naming_damage, read_table
+from wfcv_assets.ingest.tables.stamps import read_stamps
 from wfcv_assets.ingest.tables.table import is_text
 from wfcv_assets.ingest.tables.text import STAMP
 from wfcv_assets.ingest.tables.times import (
@@ -35,8 +37,6 @@ _NAMELESS = re.compile(r"|Unnamed: 0|__index_level_0__")
 # An apostrophe keeps a spreadsheet from running a name like `=1+1`; `wfcv export` adds one.
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
 
-_TRUTH = {"true": 1.0, "false": 0.0, "": np.nan}
-
 
 class FeatureTable:
     """A file's rows in the order in which they became known."""
@@ -44,7 +44,7 @@ class FeatureTable:
     def __init__(self, source: FeatureFile, path: Path) -> None:
         self._source = source
         is_parquet = path.suffix.lower() in (".parquet", ".pq")
-        self._file = _ParquetColumns(source, path) if is_parquet else _WholeFile(source, path)
+        self._file = (_open_parquet if is_parquet else _read_whole)(source, path)
         check_names(self._file.names, source)
         if not len(self._file.first_row):
             raise WfcvError(f"{source} has no rows. Fill it, or leave it out of `features`.")
@@ -57,14 +57,11 @@ class FeatureTable:
                 "Add `known_at`, or name the column of stamps with `time`."
             )
         known_at, self.period = time_rows(times, source, is_known_at=known is not None)
-        self.unconfirmed_from: pd.Timestamp | None = (
-            known_at[-1] if self._file.unterminated else None
-        )
+        self.unconfirmed_from = known_at[-1] if self._file.unterminated else None
         keys = [instants_of(known_at)]
         if known is not None and stamps is not None and known_at.has_duplicates:
             # Of rows published together, the one about the latest time counts.
-            about = parse_stamps(stamps, str(source), timezone="UTC", date_order=source.date_order)
-            keys.insert(0, instants_of(about))
+            keys.insert(0, read_stamps(stamps, str(source), source.date_order).in_utc("UTC", ""))
         self._order = np.lexsort(keys)
         self.known_at = known_at[self._order]
         ties = [key[self._order[1:]] == key[self._order[:-1]] for key in keys]
@@ -80,14 +77,14 @@ class FeatureTable:
     def columns_at(self, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         """Each feature's values at these rows, with NaN for -1."""
         picks, absent = self._order[rows], np.flatnonzero(rows < 0)
-        columns = ((name, self._file.read(name)) for name in self._names)
+        columns = ((name, self._file.read(name).to_pandas()) for name in self._names)
         for name, column in numeric_columns(columns, self._source):
             self._refuse_disagreement(name, column)
             values = column[picks]
             values[absent] = np.nan
             yield name, values
 
-    def _assign_columns(self) -> tuple[pd.Series | None, pd.Series | None, list[str]]:
+    def _assign_columns(self) -> tuple[pa.ChunkedArray | None, pa.ChunkedArray | None, list[str]]:
         """The `known_at` column, the stamps, and the names of the features."""
         names, stated = self._file.names, self._source.time
         if stated is not None and stated not in names:
@@ -99,8 +96,7 @@ class FeatureTable:
         found = time_columns(self._file.first_row, texts if texts or known else others)
         found = found or texts[:1]
         stamped = [stated] if stated else [names[at] for at in found]
-        columns = [pa.table({"stamps": self._file.read(name)})["stamps"] for name in stamped]
-        stamps = join_stamps(columns).to_pandas() if columns else None
+        stamps = join_stamps(list(map(self._file.read, stamped))) if stamped else None
         unfit = {known, *stamped, *(names[at] for at in texts)}
         features = [name for name in names if name not in unfit and not self._counts_rows(name)]
         return None if known is None else self._file.read(known), stamps, features
@@ -113,7 +109,7 @@ class FeatureTable:
         return bool(re.match(r"\d\d?:\d\d", cell) or STAMP.fullmatch(cell))
 
     def _counts_rows(self, name: str) -> bool:
-        return bool(_NAMELESS.fullmatch(name)) and self._file.read(name).dtype.kind in "iu"
+        return bool(_NAMELESS.fullmatch(name)) and pa.types.is_integer(self._file.read(name).type)
 
     def _refuse_disagreement(self, name: str, column: np.ndarray) -> None:
         one, other = column[self._order[self._repeats]], column[self._order[self._repeats + 1]]
@@ -125,56 +121,41 @@ class FeatureTable:
             )
 
 
-class _WholeFile:
-    def __init__(self, source: FeatureFile, path: Path) -> None:
-        table = read_table(path, encoding=source.encoding)
-        named = zip(table.cells.column_names, table.cells.columns, strict=True)
-        typed = [(name, _typed(cells, source.decimal or table.decimal)) for name, cells in named]
-        # A separator at the end of each line leaves a column with no name and no values.
-        typed = [(name, cells) for name, cells in typed if name or cells.to_pandas().notna().any()]
-        self.names = [_FORMULA_GUARD.sub("", name) for name, _ in typed]
-        self._cells = pa.table([cells for _, cells in typed], names=self.names)
-        self.first_row, self.unterminated = self._cells.slice(0, 1), table.unterminated
-
-    def read(self, name: str) -> pd.Series:
-        column = self._cells[name].to_pandas().rename(name)
-        if column.dtype == "str" and column.iloc[0].strip().lower() in _TRUTH:
-            words = column.str.strip().str.lower()
-            return words.map(_TRUTH) if words.isin(_TRUTH).all() else column
-        return column
+class _File(NamedTuple):
+    names: list[str]
+    first_row: pa.Table
+    read: Callable[[str], pa.ChunkedArray]
+    unterminated: bool = False
 
 
-class _ParquetColumns:
-    """One column at a time, as the whole file may not fit in memory."""
+def _read_whole(source: FeatureFile, path: Path) -> _File:
+    table = read_table(path, encoding=source.encoding)
+    named = zip(table.cells.column_names, table.cells.columns, strict=True)
+    typed = [(name, _typed(cells, source.decimal or table.decimal)) for name, cells in named]
+    # A separator at the end of each line leaves a column with no name and no values.
+    typed = [(name, cells) for name, cells in typed if name or cells.to_pandas().notna().any()]
+    names = [_FORMULA_GUARD.sub("", name) for name, _ in typed]
+    cells = pa.table([cells for _, cells in typed], names=names)
+    return _File(names, cells.slice(0, 1), cells.column, table.unterminated)
 
-    unterminated = False
 
-    def __init__(self, source: FeatureFile, path: Path) -> None:
-        self._source, self._path = source, path
-        try:
-            with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
-                self._metadata, schema = file.metadata, file.schema_arrow
-                self.first_row = pa.Table.from_batches(islice(file.iter_batches(1), 1), schema)
-        except (OSError, pa.ArrowException) as error:
-            raise self._unreadable(error) from None
-        self.names = schema.names
-
-    def read(self, name: str) -> pd.Series:
-        try:
-            with pq.ParquetFile(self._path, metadata=self._metadata) as file:
-                return file.read([name])[name].to_pandas().rename(name)
-        except (OSError, pa.ArrowException) as error:
-            raise self._unreadable(error) from None
-
-    def _unreadable(self, error: Exception) -> WfcvError:
-        return WfcvError(f"{self._source} cannot be read as Parquet ({error}). Write it again.")
+def _open_parquet(source: FeatureFile, path: Path) -> _File:
+    """To be read one column at a time, as the whole file may not fit in memory."""
+    with naming_damage(str(source)):
+        file = pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16)
+        first_row = pa.Table.from_batches(islice(file.iter_batches(1), 1), file.schema_arrow)
+    read = naming_damage(str(source))(lambda name: file.read([name])[name])
+    return _File(first_row.column_names, first_row, read)
 
 
 def _typed(column: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray | pa.Array:
-    """Text as numbers, if all its cells are."""
+    """Text as numbers or booleans, if all its cells are."""
     if is_text(column):
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())  # nanosecond stamps do not fit a float
         with suppress(WfcvError):
             return pa.array(parse_numbers(column, "", decimal))
+        with suppress(pa.ArrowInvalid):
+            words = pc.utf8_trim_whitespace(column)
+            return pc.if_else(pc.equal(words, ""), None, words).cast(pa.bool_())
     return column

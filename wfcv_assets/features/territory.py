@@ -34,7 +34,8 @@ class Territory:
     ) -> None:
         self.kernel = Fanotify()
         self._root, self._code = root, code
-        others = [*_SYSTEM, *Path.home().glob(".*"), *foreign]
+        self._caches = set(Path.home().glob(".*"))  # libraries' own, unless the code names them
+        others = [*_SYSTEM, *self._caches, *foreign]
         self._is_own = dict.fromkeys(others, False) | dict.fromkeys([root, code, *data], True)
         self._depths: dict[Path, int] = {}
         self._stamps: dict[Path, str] = {}
@@ -86,7 +87,9 @@ class Territory:
         heads = {re.sub(r"[^/]*[*?].*|[^/]*$", "", name).rstrip("/") for name in names} - {""}
         bases = {self._root, self._code, *self._root.parents[:-1], Path.home()}
         places = {os.path.join(base, name) for base in bases for name in names | heads}  # noqa: PTH118
-        self.watch(map(Path, sorted(filter(os.path.exists, places))), _DEPTH_ELSEWHERE)
+        named = list(map(Path, sorted(filter(os.path.exists, places))))
+        self._is_own |= {path: True for path in named if self._caches & {path, *path.parents}}
+        self.watch(named, _DEPTH_ELSEWHERE)
 
     def named_files(self) -> set[Path]:
         """The files that the texts name outright, by a pattern or by their folder."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.features.sources import FeatureFile
-from wfcv_assets.ingest.tables.stamps import localize, read_stamps
+from wfcv_assets.ingest.tables.stamps import read_stamps
 from wfcv_assets.market.sessions import parse_clock
 from wfcv_assets.validation import parse_duration
 
@@ -23,14 +23,12 @@ class Timing(NamedTuple):
     period: pd.Timedelta
 
 
-def time_rows(column: pd.Series, source: FeatureFile, *, is_known_at: bool) -> Timing:
+def time_rows(column: pa.ChunkedArray, source: FeatureFile, *, is_known_at: bool) -> Timing:
     """Read a file's column of times by the file's own settings, and never a dataset's."""
-    written = read_stamps(pa.table({"ts": column})["ts"], str(source), source.date_order)
+    written = read_stamps(column, str(source), source.date_order)
     has_offset = written.utc is not None
-    utc = (
-        localize(written.wall, source.timezone, str(source)) if written.utc is None else written.utc
-    )
-    zone = source.timezone or getattr(column.dtype, "tz", "UTC")
+    zone = source.timezone or getattr(column.type, "tz", None) or "UTC"
+    utc = written.in_utc(source.timezone, str(source))
     stamps = pd.DatetimeIndex(utc, tz="UTC").tz_convert(zone)
     first = _first(stamps)
     period = parse_duration(source.period) if source.period else usual_step(first)

@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import PurePath
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +13,9 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.contracts import Contract
 from wfcv_assets.ingest.parse import ParsedFile
 from wfcv_assets.ingest.rows import PRICES, Rows, differ, keep_rows, show_time
+from wfcv_assets.ingest.summary import Summary
 
 _CORRECTION = re.compile(r"(?<![a-z])(correct|fix(es)?(?![a-z])|patch|revis|amend)", re.IGNORECASE)
-
-
-class Overlaps(NamedTuple):
-    superseded: np.ndarray  # positions of the rows to drop
-    duplicates: int
-    revised: int
-    revisions: list[str]  # whose bars stood
 
 
 def drop_forming(file: ParsedFile) -> int:
@@ -66,8 +59,10 @@ def stack(files: list[ParsedFile], prefer: Sequence[str]) -> tuple[Rows, list[Co
     return rows, contracts
 
 
-def find_overlaps(rows: Rows, files: Sequence[ParsedFile], prefer: Sequence[str]) -> Overlaps:
-    """Of the rows for one bar, the last stands: it is from the file with the most authority."""
+def find_overlaps(
+    rows: Rows, files: Sequence[ParsedFile], prefer: Sequence[str], summary: Summary
+) -> np.ndarray:
+    """The rows to drop. Of those for one bar the last stands, as its file has most authority."""
     ts, contract = rows["ts"], rows["contract"]
     older = np.flatnonzero((ts[1:] == ts[:-1]) & (contract[1:] == contract[:-1]))
     differs = {
@@ -87,7 +82,7 @@ def find_overlaps(rows: Rows, files: Sequence[ParsedFile], prefer: Sequence[str]
         loser * len(files) + winner, return_inverse=True, return_counts=True
     )
     disputed = np.bincount(pair, differs["close"], len(pairs)).astype(int)
-    changed, revisions = np.bincount(pair, revised, len(pairs)).astype(int), []
+    changed = np.bincount(pair, revised, len(pairs)).astype(int)
     for at in np.flatnonzero(changed):
         positions = list(divmod(pairs[at], len(files)))
         first, second = (files[position].source for position in positions)
@@ -104,11 +99,12 @@ def find_overlaps(rows: Rows, files: Sequence[ParsedFile], prefer: Sequence[str]
                 + or_prefer
                 * bool(sizes.min() == shared[at] <= sizes.max() / 2)
             )
-        revisions.append(
+        summary.revisions.append(
             f"{second} revises {changed[at]:,} of the bars in {first}. To keep those instead, set "
             f"{_preferring(first, second)}."
         )
-    return Overlaps(older, int((~revised).sum()), int(revised.sum()), revisions)
+    summary.duplicates, summary.revised = int((~revised).sum()), int(revised.sum())
+    return older
 
 
 def _preferring(source: str, other: str) -> str:

@@ -19,7 +19,7 @@ from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.summary import NO_PRICES, OFF_GRID
 from wfcv_assets.ingest.tables.numbers import parse_prices, parse_volumes
 from wfcv_assets.ingest.tables.read import read_tables
-from wfcv_assets.ingest.tables.stamps import localize, read_stamps, split_clock
+from wfcv_assets.ingest.tables.stamps import read_stamps, split_clock
 from wfcv_assets.ingest.tables.table import NoTableError, Table
 from wfcv_assets.ingest.tables.times import join_stamps, plain_name
 
@@ -162,17 +162,13 @@ def _read_times(
     )
     if dated:
         file.rows["day"] = stamps.wall
-    if stamps.utc is not None:
-        file.rows["stamp"] = stamps.utc
-    elif dated and settings.timezone is None:
+    if dated and not file.has_offsets and settings.timezone is None:
         file.rows["stamp"] = np.full_like(stamps.wall, "NaT")
     else:
-        file.rows["stamp"] = localize(stamps.wall, settings.timezone, file.source)
+        file.rows["stamp"] = stamps.in_utc(settings.timezone, file.source)
     if "known_at" in cells:
         known = read_stamps(cells["known_at"], file.source, settings.date_order)
-        file.rows["known_at"] = (
-            localize(known.wall, settings.timezone, file.source) if known.utc is None else known.utc
-        )
+        file.rows["known_at"] = known.in_utc(settings.timezone, file.source)
     return stamps.wall, midnights | (not dated)
 
 

@@ -91,9 +91,7 @@ def _keep_each_session_bar_once(
     rows: Rows, files: list[ParsedFile], settings: BarSettings, summary: Summary
 ) -> None:
     located = settings.session.locate(pd.DatetimeIndex(rows["ts"], tz="UTC"))
-    superseded, summary.duplicates, summary.revised, summary.revisions = find_overlaps(
-        rows, files, settings.prefer
-    )
+    superseded = find_overlaps(rows, files, settings.prefer, summary)
     rows["session"], keep = located.day, located.is_open
     summary.set_aside[OUTSIDE_HOURS] = int((~keep).sum() - (~keep[superseded]).sum())
     keep[superseded] = False

@@ -83,7 +83,7 @@ class BarSettings(Settings):
 
     @property
     def unit(self) -> ReturnUnit:
-        """That of the returns, which the key `returns` sets."""
+        """Whether returns are in percent or in points."""
         return self.returns
 
     @model_validator(mode="after")

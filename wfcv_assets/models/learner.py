@@ -79,7 +79,7 @@ class Learner(Protocol):
         """Also decides which rows are thinned away."""
 
     def identity(self, data: TrainingSet) -> tuple[Any, ...]:
-        """All that decides a fit besides its rows, as JSON-like values."""
+        """All that decides a fit besides its features, targets and weights, as JSON-like values."""
 
     def check(self, columns: Sequence[str]) -> None:
         """Refuse features that its parameters were not written for."""

@@ -18,7 +18,7 @@ from wfcv_assets.store.schemas import validated
 from wfcv_assets.store.snapshot import staging
 
 # For each fold in turn, its error if it failed. One fold's failure spares the others.
-Outcomes = Iterator[Exception | None]
+Errors = Iterator[Exception | None]
 
 
 def store_folds(folder: Path, key: str, folds: list[Fold]) -> None:
@@ -32,7 +32,7 @@ def store_folds(folder: Path, key: str, folds: list[Fold]) -> None:
                 shutil.rmtree(partition)
 
 
-def store_labels(recipe: Recipe, folds: list[FoldPlan], tables: FoldTables) -> Outcomes:
+def store_labels(recipe: Recipe, folds: list[FoldPlan], tables: FoldTables) -> Errors:
     labelled = recipe.label([one.fold for one in folds], tables.outcomes())
     return (attempt(one.labels.save, labels) for one, labels in zip(folds, labelled, strict=True))
 
@@ -43,7 +43,7 @@ def store_boosters(
     tables: FoldTables,
     fits: Fits,
     progress: Callable[[int, int], None],
-) -> Outcomes:
+) -> Errors:
     labelled = {one.fold: labels for one in folds if (labels := one.labels.current)}
     choices = recipe.choose(labelled, tables.outcomes(), tables.features, fits, progress)
     for one in folds:
@@ -51,9 +51,7 @@ def store_boosters(
         yield choice if isinstance(choice, Exception) else attempt(one.boosters.save, choice)
 
 
-def store_signals(
-    recipe: Recipe, folds: list[FoldPlan], tables: FoldTables, fits: Fits
-) -> Outcomes:
+def store_signals(recipe: Recipe, folds: list[FoldPlan], tables: FoldTables, fits: Fits) -> Errors:
     def store(one: FoldPlan) -> None:
         labels, choice, rows = one.labels.require(), one.boosters.require(), tables.scored(one.fold)
         score, scored = recipe.score(labels, choice, rows, tables.features, fits)

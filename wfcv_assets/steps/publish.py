@@ -88,13 +88,7 @@ def _log(plan: Plan) -> list[str]:
     if live:
         rows = pd.concat(live, ignore_index=True)
         rows = rows[rows["ts"] > until] if until else rows
-        if unconfirmed and (waiting := rows["known_at"] >= unconfirmed).any():
-            rows = rows[~waiting]
-            changes.append(
-                f"Signals known from {unconfirmed:%Y-%m-%d %H:%M} UTC on are not in `issued` yet: "
-                "they rest on a last line that may be half written."
-            )
-        plan.issued.add(rows)
+        plan.issued.add(rows[rows["known_at"] < unconfirmed] if unconfirmed else rows)
     return changes
 
 
@@ -115,6 +109,11 @@ def _manifest(plan: Plan, changes: list[str]) -> OosManifest:
         if score.note:
             folds_by_note["empty, with " * (score.status == "empty") + score.note].append(fold.name)
     notes = [f"Fold {listing(names, 3)}: {note}." for note, names in folds_by_note.items()]
+    if unconfirmed := plan.unconfirmed_from:
+        notes.append(
+            f"Signals known from {unconfirmed:%Y-%m-%d %H:%M} UTC on are not in `issued` yet: "
+            "they rest on a last line that may be half written."
+        )
     return OosManifest(
         key=plan.oos_key,
         folds={fold.name: fold.signals.key for fold in plan.folds},

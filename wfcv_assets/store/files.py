@@ -16,7 +16,7 @@ import xxhash
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.records import fingerprint
 
-Seal = tuple[int, int, str]
+Checksum = tuple[int, int, str]
 
 
 class DamagedFileError(WfcvError):
@@ -58,13 +58,9 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, default=str))
-
-
 def update_json(path: Path, value: dict[str, Any]) -> None:
     if read_json(path) != value:
-        write_json(path, value)
+        write_text(path, json.dumps(value, default=str))
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -92,7 +88,7 @@ def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
         raise DamagedFileError(path) from None
 
 
-def seal(path: Path, earlier: Seal | None = None) -> Seal:
+def checksum(path: Path, earlier: Checksum | None = None) -> Checksum:
     """A file's size, modification time and digest. It is read unless `earlier` still fits it."""
     stat = path.stat()
     if earlier and earlier[:2] == (stat.st_size, stat.st_mtime_ns):
@@ -100,9 +96,12 @@ def seal(path: Path, earlier: Seal | None = None) -> Seal:
     return stat.st_size, stat.st_mtime_ns, digest(path.read_bytes())
 
 
-def intact(folder: Path, seals: dict[str, Seal]) -> bool:
-    """Whether each named file is still there, with the content that it was sealed with."""
+def intact(folder: Path, checksums: dict[str, Checksum]) -> bool:
+    """Whether each named file is still there, with the content that its checksum records."""
     try:
-        return all(seal(folder / name, sealed)[2] == sealed[2] for name, sealed in seals.items())
+        return all(
+            checksum(folder / name, recorded)[2] == recorded[2]
+            for name, recorded in checksums.items()
+        )
     except FileNotFoundError:
         return False

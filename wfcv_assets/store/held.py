@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 import pyarrow as pa
 import pyarrow.parquet
 
-from wfcv_assets.store.files import DamagedFileError, Seal, digest
+from wfcv_assets.store.files import Checksum, DamagedFileError, digest
 from wfcv_assets.store.snapshot import Kind, Snapshot
 
 _LOOKS_AT_DAMAGE = 3
@@ -28,13 +28,13 @@ class Held(Snapshot[Kind]):
         for looks in count(1):
             existed = target.exists()
             super().__init__(target, kind)
-            self.seals: dict[str, Seal] = self.manifest.files
+            self.checksums: dict[str, Checksum] = self.manifest.files
             self._contents: dict[str, pa.Buffer] = {}
             self._verified: set[str] = set()
-            for name in self.seals:
+            for name in self.checksums:
                 with suppress(FileNotFoundError):
                     self._hold(name)
-            self.whole = self.exists and len(self._contents) == len(self.seals)
+            self.whole = self.exists and len(self._contents) == len(self.checksums)
             self.damaged = not self.whole and (existed or self.exists)
             # Files that do not fit the manifest are damaged, unless a run has just replaced them.
             if self.whole or (
@@ -43,7 +43,7 @@ class Held(Snapshot[Kind]):
                 return
 
     def names(self, pattern: str) -> list[str]:
-        return sorted(name for name in self.seals if Path(name).match(pattern))
+        return sorted(name for name in self.checksums if Path(name).match(pattern))
 
     def content(self, name: str) -> pa.Buffer:
         """A file's bytes, exactly as they were published."""
@@ -65,10 +65,12 @@ class Held(Snapshot[Kind]):
             stat = os.fstat(file.fileno())
             identity = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns
             content = _mapped.setdefault(identity, file.read_buffer())
-        if self.seals[name][:2] == (stat.st_size, stat.st_mtime_ns) or self._fits(name, content):
+        if self.checksums[name][:2] == (stat.st_size, stat.st_mtime_ns) or self._fits(
+            name, content
+        ):
             self._contents[name] = content
 
     def _fits(self, name: str, content: pa.Buffer) -> bool:
-        if fits := digest(content) == self.seals[name][2]:
+        if fits := digest(content) == self.checksums[name][2]:
             self._verified.add(name)
         return fits

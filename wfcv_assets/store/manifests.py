@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import AliasChoices, Field
 
 from wfcv_assets.records import Record
-from wfcv_assets.store.files import Seal
+from wfcv_assets.store.files import Checksum
 
 FORMAT = 1
 
@@ -14,11 +14,11 @@ Result = TypeVar("Result", bound=Record)
 
 
 class Manifest(Record):
-    """`key` stands for all that the folder was made from. `files` seals each file in it."""
+    """`key` stands for all that the folder was made from. `files` holds their checksums."""
 
     format: int = FORMAT
     key: str = ""
-    files: dict[str, Seal] = {}
+    files: dict[str, Checksum] = {}
 
 
 class Chunk(Record):
@@ -86,7 +86,7 @@ class OosManifest(Manifest):
     rows: int = 0
     signals: int = 0
     notes: list[str] = []
-    changes: list[str] = []  # said only by the run that published
+    changes: list[str] = []  # for `wfcv run` to say, and not the report
     issued_until: datetime | None = None
 
 

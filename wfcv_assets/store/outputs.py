@@ -25,7 +25,7 @@ def refuse_to_overwrite(path: Path) -> None:
             project = Project.load(root)
         except WfcvError as error:
             raise WfcvError(f"Cannot tell whether {path} is safe to write. {error}") from None
-        if _any_is(_lineage(path), _stored(project)) or _any_is([path], _inputs(project)):
+        if _any_is(_with_folders(path), _stored(project)) or _any_is([path], _inputs(project)):
             raise WfcvError(f"{path} is one of the project's own files. Choose another name.")
         for name, table in project.datasets.items():
             if _would_join(path, project, str(table.get("bars"))):
@@ -56,10 +56,10 @@ def _would_join(path: Path, project: Project, bars: str) -> bool:
     if is_stray(path.name) or not _bar_files(project, bars):
         return False
     pattern = Path(bars).expanduser()
-    return _any_is(_lineage(path), _matches(project, pattern)) or any(
+    return _any_is(_with_folders(path), _matches(project, pattern)) or any(
         fnmatch(part.name, pattern.name)
         and _any_is([part.parent], _matches(project, pattern.parent))
-        for part in _lineage(path)
+        for part in _with_folders(path)
     )
 
 
@@ -82,7 +82,7 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
 
 
-def _lineage(path: Path) -> list[Path]:
+def _with_folders(path: Path) -> list[Path]:
     """A path, and the folders that it really lies in."""
     folder = path.parent.resolve()
     return [folder / path.name, folder, *folder.parents]

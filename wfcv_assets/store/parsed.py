@@ -15,7 +15,7 @@ from wfcv_assets.ingest.parse import PARSE_SETTINGS, ParsedFile, parse_file
 from wfcv_assets.ingest.read import Reading, read_bars
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.records import fingerprint
-from wfcv_assets.store.files import read_json, stat_fingerprint, write_json
+from wfcv_assets.store.files import read_json, stat_fingerprint, update_json
 
 _FORMAT = 2  # raise it when a file would be parsed differently
 _SUFFIX = ".parsed"
@@ -57,7 +57,7 @@ def read_bars_cached(paths: Sequence[Path], settings: BarSettings, cache: Path) 
     reading = read_bars(paths, settings, parse)
     # A file may be missing for a while. One that grows leaves a record each time, so keep few.
     gone = [(digest, times) for digest, times in known.items() if digest not in first_read]
-    write_json(record, dict(gone[-_MISSING_FILES_REMEMBERED:]) | first_read)
+    update_json(record, dict(gone[-_MISSING_FILES_REMEMBERED:]) | first_read)
     return reading
 
 

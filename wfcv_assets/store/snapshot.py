@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.store.files import intact, read_json, seal, write_parquet, write_text
+from wfcv_assets.store.files import checksum, intact, read_json, write_parquet, write_text
 from wfcv_assets.store.manifests import FORMAT, Manifest
 
 _MANIFEST = "manifest.json"
@@ -52,8 +52,8 @@ class Snapshot(Generic[Kind]):
         return self.manifest.key == key and self.whole
 
     def holds(self, name: str) -> bool:
-        sealed = self.manifest.files.get(name)
-        return sealed is not None and intact(self.folder, {name: sealed})
+        recorded = self.manifest.files.get(name)
+        return recorded is not None and intact(self.folder, {name: recorded})
 
 
 class Stage:
@@ -78,7 +78,7 @@ class Stage:
         earlier = Snapshot(self.target, Manifest).manifest.files
         paths = (path for path in self.folder.rglob("*") if path.is_file())
         names = (path.relative_to(self.folder).as_posix() for path in paths)
-        files = {name: seal(self.folder / name, earlier.get(name)) for name in names}
+        files = {name: checksum(self.folder / name, earlier.get(name)) for name in names}
         write_text(
             self.folder / _MANIFEST, manifest.model_copy(update={"files": files}).model_dump_json()
         )

@@ -15,20 +15,17 @@ from wfcv_assets.store.manifests import OosManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.schemas import columns_of
 
+_STATES = ("done", "stale", "missing", "failed")
+
 
 def experiment_status(project: Project, name: str) -> dict[str, Any]:
     published = Held(project.experiment_folder(name) / "published", OosManifest)
     status: dict[str, Any] = {
-        "up_to_date": False,
-        "shrank": False,
-        "folds": dict.fromkeys(("done", "stale", "missing", "failed"), 0),
-        "failed_folds": [],
-        "last_bar": None,
-        "waiting": [],
-        "errors": [],
-        "notes": [],
-    } | dict.fromkeys(("latest_signal", "age_seconds", "last_fired_at"))
-    status["folds"]["stale"] = len(published.manifest.folds)
+        **dict.fromkeys(("up_to_date", "shrank", "unconfirmed"), False),
+        **dict.fromkeys(("last_bar", "latest_signal", "age_seconds", "last_fired_at")),
+        **{name: [] for name in ("failed_folds", "waiting", "errors", "notes")},
+        "folds": dict.fromkeys(_STATES, 0) | {"stale": len(published.manifest.folds)},
+    }
     try:
         status |= _latest(published)
     except DamagedFileError as error:
@@ -38,6 +35,7 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
         plan.published = published
         if plan.dataset.bars.chunks:
             status["last_bar"] = plan.dataset.bars.last.isoformat()
+        status["unconfirmed"] = plan.unconfirmed_from is not None
         status["shrank"] = bool(plan.shrinkage)
         status["waiting"] = plan.dataset.features.manifest.waiting
         status["notes"] = [note for note in plan.notes if note not in status["waiting"]]
@@ -48,7 +46,9 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
             status["waiting"] = [*status["waiting"], f"Due for a run: {due}."]
         if plan.consistent:
             status |= _folds(plan, {fold for failure in failures for fold in failure.folds})
-            status["up_to_date"] = plan.current and status["latest_signal"] is not None
+            status["up_to_date"] = (
+                plan.current and bool(status["latest_signal"]) and not status["shrank"]
+            )
     except WfcvError as error:
         status["errors"].append(str(error))
     status["errors"] = [] if status["up_to_date"] else list(dict.fromkeys(status["errors"]))
@@ -62,7 +62,7 @@ def _folds(plan: Plan, failed: set[str]) -> dict[str, Any]:
     }
     counts = Counter(states.values())
     return {
-        "folds": {state: counts[state] for state in ("done", "stale", "missing", "failed")},
+        "folds": {state: counts[state] for state in _STATES},
         "failed_folds": [name for name, state in states.items() if state == "failed"],
     }
 

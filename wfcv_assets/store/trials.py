@@ -21,7 +21,7 @@ def trials_log(project: Project, dataset: str) -> Log:
 
 
 def log_trial(project: Project, dataset: str, experiment: str, settings: dict[str, Any]) -> None:
-    """Leave each dataset on these bars with this trial, and with all that any of them logged."""
+    """Add this trial. Datasets on the same bars share theirs, so each gets any that it lacks."""
     marks = remember_bars(project, dataset)
     names = {dataset, *(path.stem for path in trials_log(project, "*").paths)}
     logs = {

@@ -173,5 +173,5 @@ def test_faults_are_named(tmp_path, text, settings, message):
 
 def test_a_broken_parquet_file_is_named(tmp_path):
     (tmp_path / "f.parquet").write_bytes(b"PAR1 cut short")
-    with pytest.raises(WfcvError, match=r"f\.parquet cannot be read as Parquet"):
+    with pytest.raises(WfcvError, match=r"f\.parquet is damaged"):
         load("f.parquet", tmp_path, BARS)

@@ -193,3 +193,10 @@ def test_data_that_is_saved_while_it_is_in_use_is_left_due(root, reader):
     top = f"{IMPORTS}{READERS[reader]}\n{edit}"
     (root / "mine.py").write_text(f"{top}\ndef build(bars): return bars[['close']]")
     assert any_broken(load("mine.py:build", root, BARS).seals)
+
+
+@pytest.mark.parametrize("path", ["'~/.cache/x.parquet'", "Path.home() / '.cache' / 'x.parquet'"])
+def test_data_in_a_hidden_folder_at_home_is_a_read(root, path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := root.with_name("home")))
+    save(home / ".cache/x.parquet")
+    assert "x.parquet" in run(root, f"pd.read_parquet({path})").doubt

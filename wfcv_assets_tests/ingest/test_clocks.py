@@ -1,8 +1,9 @@
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.ingest.tables.stamps import parse_stamps
+from wfcv_assets.ingest.tables.stamps import read_stamps
 from wfcv_assets.market.sessions import Session
 from wfcv_assets_tests.ingest.examples import (
     CHICAGO,
@@ -13,6 +14,11 @@ from wfcv_assets_tests.ingest.examples import (
     saved,
     sessions_of,
 )
+
+
+def parse_stamps(values, source, timezone, date_order=None):
+    stamps = read_stamps(pa.table({"ts": values})["ts"], source, date_order)
+    return pd.DatetimeIndex(stamps.in_utc(timezone, source), tz="UTC")
 
 
 def test_stamps_with_no_offset_need_a_timezone(tmp_path):

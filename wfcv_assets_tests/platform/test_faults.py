@@ -122,6 +122,8 @@ def test_one_changed_byte_is_noticed(project, finished):
         path.write_bytes(content)
     with pytest.raises(WfcvError, match="no whole `oos`"):
         project.table("oos")
+    with pytest.raises(WfcvError, match="no current results"):
+        project.invoke("audit", "long")
     assert "A log was damaged" in " ".join(project.run()["experiments"]["long"]["notes"])
     project.assert_equals(finished)
     assert content in [path.read_bytes() for path in project.home.glob("logs/issued/*/*")]

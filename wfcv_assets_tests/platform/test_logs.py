@@ -15,6 +15,7 @@ def test_missing_data_is_said_and_issues_nothing(project):
     project.write_bars(until("2023-03-08"))
     assert "The data shrank" in notes(project)
     assert "The data shrank" in notes(project)
+    assert not project.status()["up_to_date"]
     assert "up to date" not in project.invoke("status").stdout
     assert "The data shrank" in project.invoke("export", "long", "signals", "x.csv").stderr
     assert project.table("issued").equals(issued)
@@ -38,6 +39,7 @@ def test_a_half_written_line_is_never_issued(project):
     text = newer[["open", "high", "low", "volume", "close"]].to_csv()
     (project.raw / "new.csv").write_text(text[:-4])
     assert "half written" in notes(project)
+    assert project.status()["unconfirmed"]
     assert project.table("signals")["ts"].max() == newer.index[-1]
     assert project.table("issued")["ts"].max() == newer.index[-2]
     (project.raw / "new.csv").write_text(text)

@@ -4,6 +4,7 @@ import dagster as dg
 import pytest
 
 from wfcv_assets.cli.local.runner import Runner
+from wfcv_assets.cv.recipe import Recipe
 from wfcv_assets.defs import sensor
 from wfcv_assets.defs.definitions import build_definitions
 from wfcv_assets.defs.liveness import PROCESS_TAG, this_process
@@ -89,3 +90,14 @@ def test_says_what_is_wrong_with_the_settings(project, ticker):
     assert "Did you mean 'horizon'" in ticker.tick().skip_message
     (project.root / "wfcv.toml").write_text("[[[")
     assert "not valid" in ticker.tick().skip_message
+
+
+def test_inputs_that_once_failed_are_tried_afresh_after_others(project, ticker, monkeypatch):
+    monkeypatch.setattr(sensor, "RETRY_SECONDS", ())
+    project.set(signal_percentile=90)
+    with monkeypatch.context() as patch:
+        patch.setattr(Recipe, "score", lambda *_: 1 / 0)
+        assert "waits for a change" in ticker.settle()[1]
+    for percentile in (80, 90):
+        project.set(signal_percentile=percentile)
+        assert ticker.settle()[0] == ["long_folds", "reports"]

@@ -22,7 +22,7 @@ def audit_experiment(
     """The checklist, and what could not be verified."""
     with project.lock():
         plan = Plan(project, name)
-        if not plan.consistent or plan.unpublished:
+        if not plan.consistent or plan.unpublished or not plan.published.whole:
             raise WfcvError(f"{name} has no current results to audit. Use `wfcv run` first.")
         progress("checking the published series", 0, 0)
         results = checklist(plan)
@@ -46,8 +46,8 @@ def audit_experiment(
 def _materialize(project: Project, name: str, cut: Cut) -> str | None:
     """Make the cut's folds, and return the reason if that fails."""
     needed = lineage(project.graph, name)
-    ingest = request([asset for asset in needed if asset.phase == "ingest"])
-    folds = request([asset for asset in needed if asset.name in FOLD_ASSETS], cut.folds)
+    ingest = request(name, [asset for asset in needed if asset.phase == "ingest"])
+    folds = request(name, [asset for asset in needed if asset.name in FOLD_ASSETS], cut.folds)
     with open_instance(project) as instance:
         runner = Runner(Workspace(project), instance)
         causes = runner.execute(ingest) or runner.execute(folds)

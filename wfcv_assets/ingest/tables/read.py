@@ -48,7 +48,7 @@ def read_tables(
     path: Path, *, encoding: str = "utf-8", skip: Callable[[str], bool] = lambda name: False
 ) -> Found:
     """A table per file, member of a zip archive or sheet; where there is none, why not."""
-    with _naming_damage(str(path)), path.open("rb") as file:
+    with naming_damage(str(path)), path.open("rb") as file:
         if _peek(file)[:4] != _ZIP or _is_workbook(file, str(path)):
             yield from _read(file, str(path), path.stat().st_size, encoding, may_grow=True)
             return
@@ -64,19 +64,19 @@ def read_tables(
             source = f"{path}/{member.filename}"
             if member.flag_bits & 1:
                 raise WfcvError(f"{source} is protected by a password. Unpack it first.")
-            with _naming_damage(source), archive.open(member) as packed:
+            with naming_damage(source), archive.open(member) as packed:
                 yield from _read(packed, source, member.file_size, encoding, may_grow=False)
 
 
 @contextmanager
-def _naming_damage(source: str) -> Iterator[None]:
+def naming_damage(source: str) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, PermissionError) as error:
         raise WfcvError(f"Cannot open {source}: {error.strerror}.") from None
     except (*_DAMAGE, NotImplementedError) as error:
         raise WfcvError(
-            f"{source} is damaged or still being written ({error}). Download it again."
+            f"{source} is damaged or still being written ({error}). Download or write it again."
         ) from None
 
 

@@ -43,22 +43,13 @@ class Stamps:
     wall: np.ndarray  # datetime64[us]
     utc: np.ndarray | None
 
+    def in_utc(self, timezone: str | None, source: str) -> np.ndarray:
+        """`timezone` is the clock of those that carry no offset."""
+        return localize(self.wall, timezone, source) if self.utc is None else self.utc
+
     @property
     def at_midnight(self) -> np.ndarray:
         return self.wall.view(np.int64) % _DAY == 0
-
-
-def parse_stamps(
-    values: pd.Series, source: str, *, timezone: str | None = None, date_order: str | None = None
-) -> pd.DatetimeIndex:
-    """Timezone-aware UTC times, one for each value. `source` names the file in errors."""
-    try:
-        column = pa.chunked_array(pa.table({"stamps": values})["stamps"])
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
-        column = pa.chunked_array([values.astype(str).tolist()], pa.string())
-    stamps = read_stamps(column, source, date_order)
-    utc = localize(stamps.wall, timezone, source) if stamps.utc is None else stamps.utc
-    return pd.DatetimeIndex(utc, tz="UTC")
 
 
 def read_stamps(column: pa.ChunkedArray, source: str, date_order: str | None = None) -> Stamps:
