@@ -52,7 +52,9 @@ def mostly_empty(outcomes: pd.DataFrame, window: Window) -> bool:
 def label_window(outcomes: pd.DataFrame, window: Window, task: Task) -> FoldLabels:
     train = training_rows(outcomes, window)["outcome"]
     validation = rows_between(outcomes, window.val_start, window.val_end)["outcome"]
-    threshold = _threshold(train, task)
+    threshold = np.nan
+    if len(train):
+        threshold = task.fixed_label_threshold or float(np.percentile(train, task.label_percentile))
     unpurged = rows_between(outcomes, window.train_start, window.train_end)["outcome"].count()
     return FoldLabels(
         threshold,
@@ -101,14 +103,6 @@ def compute_fold_labels(
         "outcome": kind_of_outcome(outcomes),
     }
     return label_window(outcomes, as_folds([fold], session)[0], Task.parse(task))
-
-
-def _threshold(training_outcomes: pd.Series, task: Task) -> float:
-    if training_outcomes.empty:
-        return np.nan
-    if task.fixed_label_threshold is not None:
-        return task.fixed_label_threshold
-    return float(np.percentile(training_outcomes, task.label_percentile))
 
 
 def _labels(outcomes: pd.Series, threshold: float, task: Task) -> pd.Series:

@@ -124,10 +124,8 @@ def walk_forward(
             "candidate_scores": None,
             "fit": None,
         }
-        if scored and records.model:
-            fit = fits.load(
-                records.model.key, recipe.learners[choice.selection.chosen % len(recipe.learners)]
-            )
+        if scored and (model := records.model):
+            fit = fits.load(model.key, recipe.learners[model.learner])
             found |= {"candidate_scores": scored.candidate_scores, "fit": fit}
             parts.append((fold, scored.oos))
         results.append(FoldResult(**{one.name: found[one.name] for one in fields(FoldResult)}))

@@ -120,7 +120,7 @@ class Recipe:
             own.threshold,
             self.task,
         )
-        fit, constant = each[selection.chosen % len(each)], np.isnan(scored.threshold)
+        fit, constant = each[choice.model.learner], np.isnan(scored.threshold)
         notes = {
             "the fit is constant and gives no signal": constant,
             "so many returns are zero that the label threshold is 0, and only bars that moved "
@@ -202,6 +202,7 @@ class Recipe:
         return ChosenModel(
             key=own.fits[point],
             candidate=(candidate := self.candidates[selection.chosen]),
+            learner=point,
             position=position,
             parameters=fit.parameters,
             trees=fit.trees_used(candidate),

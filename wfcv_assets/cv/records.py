@@ -44,7 +44,8 @@ class Selection(Record):
 class ChosenModel(Record):
     key: str
     candidate: Candidate
-    position: int  # among its own fit's candidates
+    learner: int
+    position: int  # among that learner's candidates
     parameters: dict[str, Any]
     trees: int | None
     rows: int

@@ -22,12 +22,7 @@ from wfcv_assets.ingest.tables.read import naming_damage, read_table
 from wfcv_assets.ingest.tables.stamps import read_stamps
 from wfcv_assets.ingest.tables.table import is_text
 from wfcv_assets.ingest.tables.text import STAMP
-from wfcv_assets.ingest.tables.times import (
-    first_cell,
-    join_stamps,
-    plain_name,
-    time_columns,
-)
+from wfcv_assets.ingest.tables.times import first_cell, join_stamps, plain_name, time_columns
 from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.validation import parse_duration
 

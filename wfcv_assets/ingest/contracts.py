@@ -21,14 +21,6 @@ _FORMS = [
         rf"{_ROOT}[_ ]{_CODE}{_YEAR}",  # ES_H24
     )
 ]
-_EXPIRY_ALONE = [
-    re.compile(form, re.IGNORECASE)
-    for form in (
-        rf"{_CODE}(?P<year>(?:19|20)\d\d|\d\d?)",
-        rf"{_NAME}[ -]?{_YEAR}",
-        r"(?P<year>(?:19|20)\d\d)-?(?P<month>0[1-9]|1[0-2])(-?\d\d)?",
-    )
-]
 # Products and words that end in a month's letter: NQ2024 is not the August contract of "N".
 _NOT_CONTRACTS = re.compile(
     r"M?(NQ|YM|NG|HG|6J)|M2K|Z[FMNQ]|6[MNZ]|VXM?|Q[GM]|SPX|NDX|VIX|F?DAX|M?ETH|QQQ"
@@ -41,16 +33,16 @@ _SPREAD_IN_NAME = re.compile(
     rf"(?<![A-Z0-9])\w{{2,4}}[{_MONTH_CODES}]\d\d?-\w{{2,4}}[{_MONTH_CODES}]\d\d?(?![A-Z0-9])",
     re.IGNORECASE,
 )
-# These could as well be the month of a file's data, or of its download.
-_MONTHS_IN_NAMES = [
+# An expiry with no product. In a file's name, it could as well be the month of the data.
+_MONTHS = [
     re.compile(rf"(?<!\d){form}(?!\d)", re.IGNORECASE)
     for form in (
-        r"(?P<year>(?:19|20)\d\d)[-_]?(?P<month>0[1-9]|1[0-2])(\d\d)?",
+        r"(?P<year>(?:19|20)\d\d)[-_]?(?P<month>0[1-9]|1[0-2])(-?\d\d)?",
         rf"{_NAME}[-_ ]?{_YEAR}",
         rf"(?P<month>0[1-9]|1[0-2])-{_YEAR}",
         rf"(?P<year>(?:19|20)\d\d){_CODE}(?![A-Z])",
         r"(?P<year>\d\d)(?P<month>0[1-9]|1[0-2])",
-        rf"{_CODE}{_YEAR}",
+        rf"{_CODE}(?P<year>(?:19|20)\d\d|\d\d?)",
     )
 ]
 # Vendors name a continuous series after its newest contract.
@@ -87,7 +79,7 @@ def contract_of(label: str, month: int, *, names_contract: bool) -> Contract:
         return Contract(
             None, re.sub(r"^[@/]|(\d!|=F|\.[cnv]\.0|\.FUT)$", "", label).upper() or None
         )
-    if match := next(filter(None, (form.fullmatch(label) for form in _EXPIRY_ALONE)), None):
+    if match := next(filter(None, (form.fullmatch(label) for form in _MONTHS)), None):
         return Contract(label, None, _expiry(match, month))
     return Contract(label or None)
 
@@ -118,7 +110,7 @@ def spread_in_name(source: str) -> bool:
 def month_in_name(source: str) -> Contract:
     """The contract that a name like `es_202403.csv` would mean, if it is not the data's month."""
     for text in reversed(PurePath(source).parts[-2:]):
-        if found := next(filter(None, (form.search(text) for form in _MONTHS_IN_NAMES)), None):
+        if found := next(filter(None, (form.search(text) for form in _MONTHS)), None):
             return Contract(found[0], None, _expiry(found, _CENTURY_MIDDLE))
     return Contract(None)
 

@@ -16,11 +16,7 @@ from wfcv_assets.ingest.recurrence import recurring_cycle
 from wfcv_assets.ingest.rows import Rows, run_starts, show_time
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.summary import Summary
-from wfcv_assets.ingest.suspects import (
-    Expiry,
-    listed_rolls,
-    suspect_rolls,
-)
+from wfcv_assets.ingest.suspects import Expiry, listed_rolls, suspect_rolls
 
 # A shorter series may hold no expiry, so it is questioned only if it jumps.
 _SESSIONS_WITH_AN_EXPIRY = 40
@@ -51,7 +47,6 @@ def unmarked_rolls(
 
     unadjusted = settings.adjustment == "none" or settings.roll_dates == "suspected"
     other_cycle = f'roll_cycle = "{cycle}"' * (cycle != (settings.roll_cycle or "index"))
-    doubts = [row for expiry in expiries for row in expiry.doubts]
     is_long = len(run_starts(rows["session"])) >= _SESSIONS_WITH_AN_EXPIRY
     if not unadjusted and is_long and (shifted := list(filter(_may_be_shifted, files))):
         raise WfcvError(
@@ -73,7 +68,7 @@ def unmarked_rolls(
             "near one expiry after another, like a continuous series with its roll gaps left in. "
             + (
                 "To remove them, "
-                if doubts
+                if any(expiry.doubts for expiry in expiries)
                 else f"To remove these and future ones, set {suspected}. Or "
             )
             + f"check and set:\n{_as_setting(rows, gaps, expiries)}\n{_IF_ADJUSTED}"

@@ -9,6 +9,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.ingest.tables.table import is_text
 from wfcv_assets.store.files import replacing
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
@@ -42,6 +43,4 @@ def _for_spreadsheets(batch: pa.RecordBatch | pa.Table) -> pa.Table:
 
 
 def _as_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-        return pc.replace_substring_regex(column, _FORMULA, r"'\1")
-    return column
+    return pc.replace_substring_regex(column, _FORMULA, r"'\1") if is_text(column) else column

@@ -14,6 +14,7 @@ import pyarrow.parquet
 import xxhash
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.features.seals import stamp
 from wfcv_assets.records import fingerprint
 
 Checksum = tuple[int, int, str]
@@ -30,9 +31,7 @@ def digest(content: bytes | pa.Buffer) -> str:
 
 def stat_fingerprint(paths: Iterable[Path]) -> str:
     """A digest that changes when one of these files is written, replaced, added or removed."""
-    # ctime catches a copy that keeps the size and restores the modification time.
-    stats = [(path, path.stat()) for path in paths if path.exists()]
-    return fingerprint([(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats])
+    return fingerprint([(path, stamp(path)) for path in paths])
 
 
 @contextmanager
