@@ -17,11 +17,8 @@ from benchmarks.harness.project import ScratchProject
 from benchmarks.harness.table import Row, cost, print_table, target
 from benchmarks.harness.workspace import Workspace, open_workspace
 from wfcv_assets import load_bars
-from wfcv_assets.evaluation.blocks import Estimate
-from wfcv_assets.evaluation.edge import measure_earnings
 from wfcv_assets.ingest.files import find_files
 from wfcv_assets.records import fingerprint
-from wfcv_assets.steps.report import load_evidence
 from wfcv_assets.store.files import stat_fingerprint
 
 _NOTES = [
@@ -40,7 +37,7 @@ class Scores:
     auc: float
     log_loss: float
     signal_rate: float
-    late_return: Estimate
+    late_return: np.ndarray  # the mean, and its interval
 
 
 def parse_options() -> Namespace:
@@ -91,11 +88,12 @@ def score(project: ScratchProject) -> Scores:
         for _, rows in labelled.groupby("fold")
         if rows["label"].nunique() == 2
     ]
+    pooled = project.table("metrics").query("fold.isna()").set_index("metric")["value"]
     return Scores(
         np.mean([roc_auc_score(*fold) for fold in folds]),
         np.mean([log_loss(*fold) for fold in folds]),
         oos["signal"].mean(),
-        measure_earnings(load_evidence(project.plan())).late,
+        pooled[["late_return", "late_return_low", "late_return_high"]].to_numpy(),
     )
 
 
@@ -108,7 +106,7 @@ def describe(scores: Scores, exact: Scores, planted: bool) -> Row:
         "Signal rate": f"{scores.signal_rate:.2%}",
     }
     if planted:
-        mean, low, high = 1e4 * np.array([scores.late_return.mean, *scores.late_return.interval()])
+        mean, low, high = 1e4 * scores.late_return
         row["Late return"] = f"{mean:.2f} ({low:.2f} to {high:.2f})"
     if scores is not exact:
         row["Δ AUC"] = target(f"{auc:+.4f}", abs(auc) <= 0.004)

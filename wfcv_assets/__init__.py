@@ -18,6 +18,7 @@ _HOMES = {
     "compute_fold_labels": "cv.labels",
     "connect": "notebook",
     "create_labels": "cv.labels",
+    "evaluate": "report.evaluate",
     "forward_returns": "targets.returns",
     "generate_folds": "cv.folds",
     "generate_iteration_candidates": "models.lightgbm.settings",

@@ -1,17 +1,16 @@
-"""Intervals for bars that are not independent: labels overlap, and signals come in bunches."""
+"""Intervals for bars that are not independent: trades overlap, and signals come in bunches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from wfcv_assets.evaluation.ranking import mean, share
+from wfcv_assets.evaluation.ranking import share
 
 LEVEL = 0.05
-_LABELS_PER_BLOCK = 3
-_PROBES = 20_000
+_TRADES_PER_BLOCK = 3
 
 
 class Estimate(NamedTuple):
@@ -31,6 +30,10 @@ class Estimate(NamedTuple):
         tail = stdtr(self.freedom, -abs(share(self.mean, self.error)))
         return float(np.minimum(2 * tail * trials, 1))
 
+    def metrics(self, name: str) -> dict[str, float]:
+        low, high = self.interval()
+        return {name: self.mean, f"{name}_low": low, f"{name}_high": high}
+
 
 def effective_count(sizes: np.ndarray) -> float:
     """How many equal groups these are worth: ten days with 91, 1, 1, … signals are worth 1.2."""
@@ -39,54 +42,48 @@ def effective_count(sizes: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Blocks:
-    """Rows in runs of whole sessions, long enough that a label reaches at most the next run."""
+    """Rows in runs of whole sessions, long enough that a trade reaches at most the next run.
 
-    of_row: np.ndarray
+    A `stretch` is a shorter run, of as many rows as the longest trade.
+    """
+
+    block: np.ndarray
+    stretch: np.ndarray
     sessions: int
-    label_rows: int
 
     @classmethod
-    def lay(cls, times: np.ndarray, ends: np.ndarray, days: np.ndarray) -> Self:
-        """From each row's time, the end of its label (or NaT) and its session's date."""
-        session = np.cumsum(np.concatenate([[False], days[1:] != days[:-1]]), dtype=np.int32)
-        probes = np.flatnonzero(~np.isnat(ends))
-        if not len(probes):
-            return cls(session, 1, 1)
-        probes = probes[np.linspace(0, len(probes) - 1, min(len(probes), _PROBES), dtype=int)]
-        last = times.searchsorted(ends[probes], side="right") - 1
-        crossed = session[last] - session[probes]
-        sessions = max(1, int(crossed.max()), ceil(_LABELS_PER_BLOCK * crossed.mean()))
-        return cls(session // sessions, sessions, max(1, int((last - probes).max())))
+    def lay(cls, session: np.ndarray, rows: np.ndarray, exits: np.ndarray) -> Self:
+        """For trades that follow `rows` and end in `exits`, given each row's session number."""
+        if not len(rows):
+            return cls(rows, rows, 1)
+        crossed = session[exits] - session[rows]
+        sessions = max(1, int(crossed.max()), ceil(_TRADES_PER_BLOCK * crossed.mean()))
+        stretch = (rows - rows[0]) // int((exits - rows).max())
+        return cls((session[rows] - session[rows[0]]) // sessions, stretch, sessions)
 
-    @property
-    def count(self) -> int:
-        return int(self.of_row[-1]) + 1
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return replace(self, block=self.block[rows], stretch=self.stretch[rows])
 
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """The total of each block."""
-        starts = self.of_row.searchsorted(np.arange(self.count, dtype=self.of_row.dtype))
-        return np.add.reduceat(values, starts, dtype=float)
+    def sums(self, values: np.ndarray | None = None) -> np.ndarray:
+        """The total of each block, or its number of rows."""
+        return np.bincount(self.block, values)
 
-    def mean_of(self, values: np.ndarray, chosen: np.ndarray) -> Estimate:
-        """The mean of `values` on the `chosen` rows."""
-        return self.estimate(mean(values[chosen]), np.where(chosen, values, 0.0), chosen)
+    def mean_of(self, values: np.ndarray) -> Estimate:
+        """The mean of the values that are known."""
+        known = ~np.isnan(values)
+        return self[known].ratio(values[known], np.ones(known.sum()))
 
-    def estimate(self, value: float, terms: np.ndarray, chosen: np.ndarray) -> Estimate:
-        """Put an error on a mean over `chosen` rows, given each row's term in its sum.
+    def ratio(self, terms: np.ndarray, sizes: np.ndarray) -> Estimate:
+        """The sum of `terms` over the sum of `sizes`.
 
         Blocks alone flatter a rule that wins a little on most days and has yet to meet its bad
-        one. Sums over one label's length see the risk that it ran, so the larger variance counts.
+        one. Sums over one trade's length see the risk that it ran, so the larger variance counts.
         """
-        sizes = self.sums(chosen)
-        groups = effective_count(sizes)
+        value, groups = share(terms.sum(), sizes.sum()), effective_count(np.abs(self.sums(sizes)))
         if groups < 2 or np.isnan(value):
             return Estimate(value)
-        short_runs = np.add.reduceat(terms, np.arange(0, len(terms), self.label_rows))
-        by_block = _variance(self.sums(terms) - value * sizes) * groups / (groups - 1)
-        variance = max(by_block, _variance(short_runs))
+        residuals = terms - value * sizes
+        blocks, stretches = self.sums(residuals), np.bincount(self.stretch, residuals)
+        overlap = 2 * np.sum(stretches[1:] * stretches[:-1])
+        variance = max(np.sum(blocks**2) * groups / (groups - 1), np.sum(stretches**2) + overlap)
         return Estimate(value, float(np.sqrt(variance) / sizes.sum()), groups - 1)
-
-
-def _variance(sums: np.ndarray) -> float:
-    """Of a total whose neighbouring parts may overlap. A negative covariance earns no credit."""
-    return float(np.sum(sums**2) + 2 * max(np.sum(sums[1:] * sums[:-1]), 0))

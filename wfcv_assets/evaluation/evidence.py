@@ -19,8 +19,9 @@ class Evidence:
     `trials` counts the distinct settings ever scored on the dataset. `settings` and `notes` are
     only shown. The frames hold:
 
-    - `oos`, sorted: ts, known_at, fold, prediction, signal, label, outcome, forward_return,
-      label_end, late_return and late_end (entered one bar late), volatility, tradable.
+    - `bars`, on `ts`: the open and close of those that the signals were made from.
+    - `oos`, sorted: ts, known_at, fold, prediction, direction, label, outcome, forward_return,
+      volatility, tradable.
     - `folds`: fold, fold_id, train_start, train_end, val_start, val_end, complete, status,
       label_threshold, signal_threshold, rounds, settings, train_rows, rows_purged, note.
     - `candidate_scores`: fold, settings, rounds, cv_loss, oos_loss, chosen.
@@ -32,14 +33,20 @@ class Evidence:
     task: Task
     session: Session
     horizon: str
-    returns: ReturnUnit
+    entry_delay: int
+    unit: ReturnUnit
     trials: int
     settings: dict[str, str]
     notes: list[str]
+    bars: pd.DataFrame
     oos: pd.DataFrame
     folds: pd.DataFrame
     candidate_scores: pd.DataFrame
     features: pd.DataFrame
+
+    @property
+    def direction(self) -> np.ndarray:
+        return self.oos["direction"].to_numpy(np.int8)
 
     def numbers(self, column: str) -> np.ndarray:
         """A column of `oos` as floats."""

@@ -10,14 +10,17 @@ _TOP = 10
 
 
 def candidate_names(scores: pd.DataFrame) -> list[str]:
-    """Name each row like "200 rounds" or "200 rounds, max_depth=3"."""
-    pairs = zip(scores["rounds"].tolist(), scores["settings"].tolist(), strict=True)
-    return [f"{rounds:.0f} rounds" + (f", {text}" if text else "") for rounds, text in pairs]
+    """Name each row like "200 rounds", "200 rounds, max_depth=3" or "alpha=1"."""
+    rounds = (
+        "" if pd.isna(count) else f"{count:.0f} rounds" for count in scores["rounds"].tolist()
+    )
+    parts = zip(rounds, scores["settings"].tolist(), strict=True)
+    return [", ".join(filter(None, pair)) or "defaults" for pair in parts]
 
 
 def summarize_candidates(scores: pd.DataFrame) -> pd.DataFrame:
     """Each candidate's mean losses over the folds, and how many chose it, indexed by name."""
-    table = scores.groupby(["settings", "rounds"], as_index=False, observed=True).agg(
+    table = scores.groupby(["settings", "rounds"], as_index=False, observed=True, dropna=False).agg(
         cv_loss=("cv_loss", "mean"), oos_loss=("oos_loss", "mean"), times_chosen=("chosen", "sum")
     )
     return table.set_axis(candidate_names(table))
@@ -26,11 +29,12 @@ def summarize_candidates(scores: pd.DataFrame) -> pd.DataFrame:
 def choice_summary(scores: pd.DataFrame) -> dict[str, float]:
     """What nested selection scored, and how often it ran into an end of the range of rounds."""
     chosen = scores[scores["chosen"].astype(bool)]
-    rounds = chosen.loc[chosen["cv_loss"].notna(), "rounds"].to_numpy()
+    offered = scores["rounds"].astype(float)
+    rounds = offered[chosen.index[chosen["cv_loss"].notna()]].dropna().to_numpy()
     return {
         "nested_oos_loss": mean(chosen["oos_loss"].dropna().to_numpy()),
-        "fewest_rounds_share": mean(rounds == scores["rounds"].min()),
-        "most_rounds_share": mean(rounds == scores["rounds"].max()),
+        "fewest_rounds_share": mean(rounds == offered.min()),
+        "most_rounds_share": mean(rounds == offered.max()),
     }
 
 

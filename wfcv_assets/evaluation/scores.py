@@ -14,9 +14,10 @@ _CALIBRATION_QUANTILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.9
 
 
 class _Rows(NamedTuple):
-    """Labelled rows, turned so that more `strength` should mean more `gain` on either side."""
+    """Labelled rows, turned so that `strength` should find `wanted` and `order` follow `gain`."""
 
     strength: np.ndarray
+    order: np.ndarray
     gain: np.ndarray
     volatility: np.ndarray
     signal: np.ndarray
@@ -29,8 +30,8 @@ class _Rows(NamedTuple):
 
 def score_folds(evidence: Evidence) -> tuple[pd.DataFrame, dict[str, float]]:
     """The scores of each fold that has rows, indexed by fold, and those of all rows together."""
-    fired, tradable = (evidence.oos[name].to_numpy(bool) for name in ("signal", "tradable"))
-    labelled = ~np.isnan(evidence.numbers("label"))
+    fired, tradable = evidence.direction != 0, evidence.oos["tradable"].to_numpy(bool)
+    labelled = ~np.isnan(evidence.numbers("label") + evidence.numbers("prediction"))
     rows, by_fold, start = _labelled_rows(evidence, labelled), {}, 0
     for fold, span in evidence.fold_rows().items():
         stop = start + int(labelled[span].sum())
@@ -74,19 +75,29 @@ def calibration(evidence: Evidence) -> pd.DataFrame:
 
 def _labelled_rows(evidence: Evidence, labelled: np.ndarray) -> _Rows:
     task, outcome = evidence.task, evidence.numbers("outcome")
-    thresholds = dict(zip(evidence.folds["fold"], evidence.folds["label_threshold"], strict=True))
-    wanted, opposite = evidence.numbers("label") == 1, np.zeros(len(outcome), bool)
-    for fold, span in evidence.fold_rows().items():
-        # The same test of the mirrored outcome: as far, the other way.
-        opposite[span] = task.labels(-outcome[span], thresholds[fold]) == 1
-    return _Rows(
-        strength=task.prediction_direction * evidence.numbers("prediction")[labelled],
-        gain=task.direction * evidence.numbers("forward_return")[labelled],
-        volatility=evidence.numbers("volatility")[labelled],
-        signal=evidence.oos["signal"].to_numpy(bool)[labelled],
-        wanted=wanted[labelled],
-        opposite=opposite[labelled],
+    prediction, in_tail = evidence.numbers("prediction"), evidence.numbers("label") == 1
+    if task.side == "both":
+        lean = np.where(evidence.direction != 0, evidence.direction, np.sign(prediction))
+        strength, order, gain_sign = np.abs(prediction), prediction, 1
+        wanted, opposite = in_tail & (lean * outcome > 0), in_tail & (lean * outcome < 0)
+    else:
+        strength = order = task.prediction_direction * prediction
+        wanted, opposite, gain_sign = in_tail, _in_mirrored_tail(evidence), task.direction
+    gain, volatility = (
+        gain_sign * evidence.numbers("forward_return"),
+        evidence.numbers("volatility"),
     )
+    columns = strength, order, gain, volatility, evidence.direction != 0, wanted, opposite
+    return _Rows(*(column[labelled] for column in columns))
+
+
+def _in_mirrored_tail(evidence: Evidence) -> np.ndarray:
+    """Whether each outcome went as far as its fold's label threshold, but the other way."""
+    thresholds = dict(zip(evidence.folds["fold"], evidence.folds["label_threshold"], strict=True))
+    outcome, mirrored = evidence.numbers("outcome"), np.zeros(len(evidence.oos), bool)
+    for fold, span in evidence.fold_rows().items():
+        mirrored[span] = evidence.task.labels(-outcome[span], thresholds[fold]) == 1
+    return mirrored
 
 
 def _counts(signal: np.ndarray, tradable: np.ndarray) -> dict[str, float]:
@@ -99,17 +110,16 @@ def _counts(signal: np.ndarray, tradable: np.ndarray) -> dict[str, float]:
 
 
 def _scores(rows: _Rows) -> dict[str, float]:
-    strength, gain, volatility, signal, wanted, opposite = rows
-    warm, one_tail = ~np.isnan(volatility), wanted ^ opposite
+    strength, order, gain, volatility, signal, wanted, opposite = rows
+    warm = ~np.isnan(volatility)
     return {
         "labelled_rows": len(strength),
         "auc": auc(strength, wanted),
         "average_precision": average_precision(strength, wanted),
         "lift": share(mean(wanted[signal]), mean(wanted)),
-        "rank_ic": rank_correlation(strength, gain),
+        "rank_ic": rank_correlation(order, gain),
         "volatility_auc": auc(volatility[warm], wanted[warm]),
         "opposite_auc": auc(strength, opposite),
-        "direction_auc": auc(strength[one_tail], wanted[one_tail]),
         "wanted_tail_rate": mean(wanted[signal]),
         "opposite_tail_rate": mean(opposite[signal]),
         "wanted_tail_base_rate": mean(wanted),

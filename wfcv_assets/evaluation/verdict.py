@@ -1,137 +1,174 @@
-"""Whether to believe an experiment, in plain words."""
+"""Whether to believe signals, in plain words."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from wfcv_assets.evaluation.blocks import LEVEL
-from wfcv_assets.evaluation.evidence import Evidence
-from wfcv_assets.evaluation.wording import amount, counted, number, percent
+from wfcv_assets.evaluation.conditions import Source
+from wfcv_assets.evaluation.wording import amount, counted, interval, number, percent
+from wfcv_assets.market.prices import ReturnUnit
 
-Finding = Literal["too few", "edge", "unproven", "reversed", "volatility", "nothing"]
+Conclusion = Literal[
+    "too few", "holding", "edge", "conditional", "unproven", "reversed", "volatility", "nothing"
+]
+Pooled = Mapping[str, float]
 
 _LEAST_TRADES = 30
 _LEAST_BLOCKS = 10
 _LEAST_MOVE_RATIO = 1.1
-_IMPLAUSIBLE_RANK_IC = 0.3
+_IMPLAUSIBLE_HIT_RATE = 0.8
 
-_HEADLINES: dict[Finding, str] = {
+_HEADLINES: dict[Conclusion, str] = {
     "too few": "Too few signals to tell whether there is an edge.",
+    "holding": "No directional edge shown: the signals change too seldom to differ from holding.",
     "edge": "The signals predict direction, before costs.",
+    "conditional": "The signals have an edge, before costs, that belongs to the {source}.",
     "unproven": "No directional edge shown, once the number of settings tried is allowed for.",
-    "reversed": "No directional edge: the signals did worse than like bars.",
+    "reversed": "No directional edge: the signals did worse than the market's drift.",
     "volatility": "No directional edge shown: the model predicts volatility.",
-    "nothing": "No directional edge shown: the signals did about as well as like bars.",
+    "nothing": "No directional edge shown: the signals did about as well as the market's drift.",
+}
+_ADVICE: dict[Conclusion, str] = {
+    "too few": "Add history, or signal more often.",
+    "volatility": (
+        'To look for direction instead, try side = "both", target = "return" and '
+        'outcome = "scaled": a regression on moves measured against their expected size.'
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """A `headline` of one sentence, and a paragraph of `text` that gives the reasons."""
+    """A `headline` of one sentence, the `reasons` for it, and `advice` on what to try next."""
 
-    finding: Finding
+    conclusion: Conclusion
     headline: str
-    text: str
+    reasons: tuple[str, ...]
+    advice: str
 
     @property
     def edge(self) -> bool:
-        """Whether the signals beat like bars. It says nothing of profit after costs."""
-        return self.finding == "edge"
+        """Whether the signals beat the market's drift. It says nothing of profit after costs."""
+        return self.conclusion in ("edge", "conditional")
+
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, [*self.reasons, self.advice]))
 
 
-def reach_verdict(evidence: Evidence, pooled: Mapping[str, float]) -> Verdict:
-    """Judge by the pooled metrics alone, so that the `metrics` table explains any verdict."""
-    finding = _find(pooled)
-    if finding == "too few":
-        sentences = [_shortage(pooled)]
+def reach_verdict(pooled: Pooled, source: Source | None, unit: ReturnUnit) -> Verdict:
+    conclusion = _conclude(pooled, source)
+    if conclusion == "too few":
+        reasons = [_shortage(pooled)]
+    elif conclusion == "holding":
+        earned = amount(pooled["signal_return"], unit)
+        reasons = [f"A signal earned {earned}, which cannot be told from the market's own drift."]
     else:
-        sentences = [_excess(evidence, pooled), _volatility(pooled)]
-    if finding == "edge":
-        sentences.append(_costs(evidence, pooled))
-    if finding != "too few" and pooled["rank_ic"] > _IMPLAUSIBLE_RANK_IC:
-        sentences.append(
-            f"A rank IC of {number(pooled['rank_ic'], 2)} is more than markets usually allow: "
-            "suspect a feature that sees the future, and run `wfcv audit`."
-        )
-    return Verdict(finding, _HEADLINES[finding], " ".join(filter(None, sentences)))
+        reasons = [_excess(pooled, unit), _entry(pooled, unit), _moves(pooled)]
+    if source and conclusion == "conditional":
+        reasons.append(_matched(source, unit))
+    if conclusion in ("edge", "conditional"):
+        reasons += [_costs(pooled, unit), _too_good(pooled)]
+    named = source and source.kind + f" ({source.where})" * bool(source.where)
+    headline = _HEADLINES[conclusion].format(source=named)
+    return Verdict(conclusion, headline, tuple(reasons), _ADVICE.get(conclusion, ""))
 
 
-def _find(pooled: Mapping[str, float]) -> Finding:
-    enough = pooled["trades"] >= _LEAST_TRADES and pooled["effective_blocks"] >= _LEAST_BLOCKS
-    if not (enough and pooled["excess_return_error"] >= 0):
+def predicts_volatility(pooled: Pooled) -> bool:
+    return pooled["move_ratio_low"] > 1 and pooled["move_ratio"] >= _LEAST_MOVE_RATIO
+
+
+def _conclude(pooled: Pooled, source: Source | None) -> Conclusion:
+    if pooled["trades"] < _LEAST_TRADES or pooled["effective_blocks"] < _LEAST_BLOCKS:
         return "too few"
+    if not pooled["excess_return_error"] >= 0:
+        return "holding"
     if pooled["excess_return_corrected_low"] > 0:
-        return "edge"
+        return "conditional" if source else "edge"
     if pooled["excess_return_low"] > 0:
         return "unproven"
     if pooled["excess_return_corrected_high"] < 0:
         return "reversed"
-    return "volatility" if _predicts_volatility(pooled) else "nothing"
+    return "volatility" if predicts_volatility(pooled) else "nothing"
 
 
-def _predicts_volatility(pooled: Mapping[str, float]) -> bool:
-    return pooled["move_ratio_low"] > 1 and pooled["move_ratio"] >= _LEAST_MOVE_RATIO
-
-
-def _shortage(pooled: Mapping[str, float]) -> str:
+def _shortage(pooled: Pooled) -> str:
     if not pooled["signals"]:
-        return (
-            f"None of {counted(pooled['rows'], 'out-of-sample bar')} gave a signal. "
-            "Add history, or move signal_percentile towards 50."
-        )
+        return "No bar gave a signal."
     signals = counted(pooled["signals"], "signal")
     if not pooled["trades"]:
-        return f"The outcome of the {signals} is not known yet. Run again when more bars are in."
+        return f"The outcome of the {signals} is not known yet."
     sessions = pooled["block_sessions"]
     block = "day" if sessions == 1 else f"{sessions:.0f}-day period"
     return (
         f"The {signals} came to {counted(pooled['trades'], 'non-overlapping trade')}, with as "
         f"much evidence as {number(pooled['effective_blocks'], 1)} equally busy {block}s. A "
-        f"verdict needs {_LEAST_TRADES} trades and {_LEAST_BLOCKS} such {block}s, and like bars "
-        "from other days. Add history, or move signal_percentile towards 50."
+        f"verdict needs {_LEAST_TRADES} trades and {_LEAST_BLOCKS} such {block}s."
     )
 
 
-def _excess(evidence: Evidence, pooled: Mapping[str, float]) -> str:
-    def span(name: str) -> str:
-        low = amount(pooled[f"{name}_low"], evidence.returns, unit=False)
-        return f"{low} to {amount(pooled[f'{name}_high'], evidence.returns)}"
-
-    excess = amount(pooled["excess_return"], evidence.returns)
-    interval = f"{percent(1 - LEVEL, 0)} interval {span('excess_return')}"
+def _excess(pooled: Pooled, unit: ReturnUnit) -> str:
+    bounds = f"{percent(1 - LEVEL, 0)} interval {interval(pooled, 'excess_return', unit)}"
     if pooled["trials"] > 1:
-        tried = counted(pooled["trials"], "setting")
-        interval += f", or {span('excess_return_corrected')} allowing for the {tried} tried"
+        corrected = interval(pooled, "excess_return_corrected", unit)
+        bounds += f", or {corrected} allowing for the {counted(pooled['trials'], 'setting')} tried"
     return (
-        f"Entered one bar late, a signal earned {excess} over bars with like volatility and time "
-        f"of day ({interval}), from "
-        f"{counted(pooled['trades'], 'non-overlapping trade')}."
+        f"A signal earned {amount(pooled['excess_return'], unit)} over the market's drift "
+        f"({bounds}), from {counted(pooled['trades'], 'non-overlapping trade')}."
     )
 
 
-def _volatility(pooled: Mapping[str, float]) -> str:
-    tails = (
-        f"{percent(pooled['wanted_tail_rate'], 0)} of signals landed in the wanted tail and "
-        f"{percent(pooled['opposite_tail_rate'], 0)} went as far the other way."
-    )
-    if not _predicts_volatility(pooled):
-        return tails
+def _entry(pooled: Pooled, unit: ReturnUnit) -> str:
+    """A word on the entry, where it is not at an open of the next bar's own."""
+    if pooled["waiting_share"] > 0:
+        return (
+            f"{percent(pooled['waiting_share'], 0)} of the signals were entered a bar late: the "
+            "next open is absent or only repeats the close. The "
+            f"{amount(pooled['prompt_return'], unit)} from that close may be bid-ask bounce, or "
+            "from a settlement that nobody could have had."
+        )
+    if pooled["stale_open_share"] > 0.5 and pooled["excess_return_low"] > 0:
+        return (
+            "Opens are absent or only repeat the close before, so entries are at the signal's own "
+            f"close; a bar later a signal earned {amount(pooled['late_return'], unit)}."
+        )
+    return ""
+
+
+def _moves(pooled: Pooled) -> str:
+    if not predicts_volatility(pooled):
+        return ""
+    return f"Moves after a signal were {number(pooled['move_ratio'], 1)} times the usual size."
+
+
+def _matched(source: Source, unit: ReturnUnit) -> str:
+    excess, _, signals = source.matched
+    sentence = f"{percent(signals, 0)} of the bars with the same {source.kind} were signals"
+    if not excess.error > 0:
+        return f"{sentence}."
+    bounds = interval(excess.metrics("excess"), "excess", unit)
     return (
-        f"Moves after a signal were {number(pooled['move_ratio'], 1)} times the usual size: "
-        f"{tails} The model's AUC is {number(pooled['auc'], 2)}, and trailing volatility alone "
-        f"scores {number(pooled['volatility_auc'], 2)}."
+        f"{sentence}, and a signal earned {amount(excess.mean, unit)} over the others ({bounds})."
     )
 
 
-def _costs(evidence: Evidence, pooled: Mapping[str, float]) -> str:
-    cost = amount(pooled["break_even_cost"], evidence.returns).removeprefix("+")
+def _costs(pooled: Pooled, unit: ReturnUnit) -> str:
+    cost = amount(pooled["break_even_cost"], unit).removeprefix("+")
     if pooled["break_even_cost"] <= 0:
         return f"Yet the trades earned {cost} each, so there is nothing to pay costs with."
-    low = amount(pooled["break_even_cost_low"], evidence.returns).removeprefix("+")
-    doubt = (
-        f", and perhaps at {low}" if pooled["break_even_cost_low"] > 0 else ", and perhaps at none"
-    )
+    low = pooled["break_even_cost_low"]
+    least = amount(low, unit).removeprefix("+") if low > 0 else "none"
     return (
-        f"The gain is gone at a round-trip cost of {cost}{doubt}. "
+        f"The gain is gone at a round-trip cost of {cost}, and perhaps at {least}. "
         "Only a backtest with your own costs and fills can show a profit."
+    )
+
+
+def _too_good(pooled: Pooled) -> str:
+    if pooled["hit_rate"] <= _IMPLAUSIBLE_HIT_RATE:
+        return ""
+    return (
+        f"{percent(pooled['hit_rate'], 0)} of the signals gained, which is more than markets "
+        "usually allow: suspect that they see the future."
     )

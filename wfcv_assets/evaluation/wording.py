@@ -1,5 +1,6 @@
 """Numbers as the verdict and the page spell them. An unknown one is "n/a"."""
 
+from collections.abc import Mapping
 from math import floor, isfinite, log10
 
 from wfcv_assets.market.prices import ReturnUnit
@@ -24,12 +25,20 @@ def significant(value: float, digits: int = 3) -> str:
     return number(value, decimals) if decimals <= 7 else f"{value:.{digits - 1}e}"
 
 
-def amount(value: float, returns: ReturnUnit, *, unit: bool = True) -> str:
+def amount(value: float, unit: ReturnUnit, *, named: bool = True) -> str:
     """A signed return: "+1.2 bp"."""
     if not isfinite(value):
         return _UNKNOWN
-    scale, name = RETURN_UNITS[returns]
-    return "+" * int(value > 0) + significant(value * scale, 2) + f" {name}" * unit
+    scale, name = RETURN_UNITS[unit]
+    return "+" * int(value > 0) + significant(value * scale, 2) + f" {name}" * named
+
+
+def interval(metrics: Mapping[str, float], name: str, unit: ReturnUnit) -> str:
+    """The bounds of a return among `metrics`: "-0.4 to +1.2 bp"."""
+    low, high = metrics[f"{name}_low"], metrics[f"{name}_high"]
+    if not isfinite(low):
+        return _UNKNOWN
+    return f"{amount(low, unit, named=False)} to {amount(high, unit)}"
 
 
 def counted(count: float, noun: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle, product
+from itertools import cycle, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ class _Entry(NamedTuple):
 
 
 class _Clash(NamedTuple):
-    """How a long and a short experiment fire on the bars that both score."""
+    """How one experiment's longs and another's shorts fall on the bars that both score."""
 
     long: str
     short: str
@@ -48,8 +48,8 @@ def render_comparison(evidences: Sequence[Evidence]) -> Comparison:
     """Assess each experiment afresh on the common period."""
     common = _on_common_period(evidences)
     entries = [_Entry(evidence, assess(evidence)) for evidence in common]
-    longs, shorts = ([e for e in common if e.task.direction == sign] for sign in (1, -1))
-    clashes = [clash for pair in product(longs, shorts) if (clash := _clash(*pair)).bars]
+    pairs = [(a, b) for a, b in permutations(common, 2) if 1 in a.direction and -1 in b.direction]
+    clashes = [clash for pair in pairs if (clash := _clash(*pair)).bars]
     first, last = common[0].oos["ts"].iloc[[0, -1]].dt.tz_convert(common[0].session.timezone)
     period = f"{first.date()} to {last.date()}"
     keys = dict.fromkeys(key for evidence in common for key in evidence.settings)
@@ -88,8 +88,8 @@ def _clash(long: Evidence, short: Evidence) -> _Clash:
     ours, theirs = long.instants("known_at"), short.instants("known_at")
     match = np.minimum(theirs.searchsorted(ours), len(theirs) - 1)
     shared = theirs[match] == ours
-    buys = long.oos["signal"].to_numpy(bool)[shared]
-    sells = short.oos["signal"].to_numpy(bool)[match[shared]]
+    buys = long.direction[shared] > 0
+    sells = short.direction[match[shared]] < 0
     both = int((buys & sells).sum())
     shares = share(both, buys.sum()), share(both, sells.sum())
     return _Clash(long.name, short.name, len(buys), both, *shares, mean(buys) * sells.sum())
@@ -99,29 +99,30 @@ def _running_totals(entries: Sequence[_Entry]) -> list[Chart]:
     """One chart for each unit of return."""
     charts: dict[str, Chart] = {}
     for (evidence, assessment), colour in zip(entries, cycle(PALETTE)):
-        scale, unit = RETURN_UNITS[evidence.returns]
+        scale, unit = RETURN_UNITS[evidence.unit]
         if unit not in charts:
-            title = f"Running total in excess of like bars, before costs ({unit})"
+            title = f"Running total over the market's drift, before costs ({unit})"
             charts[unit] = Chart(title, dates=True, width=WIDE, height=340)
             charts[unit].level(0)
-        curve: pd.Series = assessment.curve["excess_return"] * scale
+        curve: pd.Series = assessment.judgement.curve["excess_return"] * scale
         charts[unit].line(as_days(curve.index), curve, colour, evidence.name)
     return list(charts.values())
 
 
 def _summary(entry: _Entry) -> str:
-    pooled, returns = entry.assessment.pooled, entry.evidence.returns
-    low, high = (amount(pooled[f"excess_return_corrected_{n}"], returns) for n in ("low", "high"))
+    pooled, unit = entry.assessment.pooled, entry.evidence.unit
+    low, high = (amount(pooled[f"excess_return_corrected_{n}"], unit) for n in ("low", "high"))
     return (
         f"{entry.evidence.name}: {entry.assessment.verdict.headline} Excess return "
-        f"{amount(pooled['excess_return'], returns)} ({low} to {high}), "
+        f"{amount(pooled['excess_return'], unit)} ({low} to {high}), "
         f"{counted(pooled['trades'], 'trade')}, AUC {number(pooled['auc'], 3)}."
     )
 
 
 def _describe(clash: _Clash) -> str:
     return (
-        f"{clash.long} and {clash.short} fire together on {counted(clash.together, 'bar')}: "
+        f"The longs of {clash.long} and the shorts of {clash.short} fire together on "
+        f"{counted(clash.together, 'bar')}: "
         f"{percent(clash.of_long, 0)} of the long signals and {percent(clash.of_short, 0)} of the "
         f"short ones. Unrelated signals would on {number(clash.by_chance)}."
     )

@@ -16,7 +16,7 @@ _MOST_FOLDS_UNSMOOTHED = 60
 def outcome_unit(evidence: Evidence) -> tuple[float, str]:
     """What to multiply an `outcome` by for display, and the name of the result."""
     others = {"scaled": (1.0, "volatilities"), "barrier": (1.0, "barrier widths")}
-    return others.get(evidence.task.outcome, RETURN_UNITS[evidence.returns])
+    return others.get(evidence.task.outcome, RETURN_UNITS[evidence.unit])
 
 
 class Plots:
@@ -26,33 +26,23 @@ class Plots:
         self._evidence, self._assessment, self._folds = evidence, assessment, assessment.folds
         self._start, self._end = (as_days(evidence.folds[n]) for n in ("val_start", "val_end"))
         self._middle = (self._start + self._end) / 2
-        self._scale, self._unit = RETURN_UNITS[evidence.returns]
-
-    def running_total(self) -> Chart:
-        chart = Chart(f"Running total over all signals, before costs ({self._unit})", dates=True)
-        curve = self._assessment.curve * self._scale
-        if self._assessment.pooled["trades"]:
-            chart.level(0)
-            chart.line(as_days(curve.index), curve["late_return"], GREY, "Entered one bar late")
-            chart.line(as_days(curve.index), curve["excess_return"], BLUE, "In excess of like bars")
-        return chart
+        self._scale, self._unit = RETURN_UNITS[evidence.unit]
 
     def excess_by_fold(self) -> Chart:
-        chart = Chart(f"Excess return per signal, by fold ({self._unit})", dates=True)
-        excess = self._folds["excess_return"] * self._scale
-        chart.bars(self._start, self._end, excess.where(excess >= 0), BLUE, "Beat like bars")
+        chart = Chart(f"Total excess return, by fold ({self._unit})", dates=True, width=WIDE)
+        # Means would flatter a rule that buys dips: it signals least where the market soon rose.
+        excess = self._folds["excess_return"] * self._folds["signals"] * self._scale
+        chart.bars(self._start, self._end, excess.where(excess >= 0), BLUE, "Beat the drift")
         chart.bars(self._start, self._end, excess.where(excess < 0), ORANGE, "Fell short")
         return chart
 
     def auc_by_fold(self) -> Chart:
-        # Three lines through hundreds of folds would be a scribble.
+        # Two lines through hundreds of folds would be a scribble.
         window = 1 if len(self._folds) <= _MOST_FOLDS_UNSMOOTHED else len(self._folds) // 15
         scores = self._folds.rolling(window, min_periods=1, center=True).mean()
         chart = Chart("AUC by fold" + f", moving mean of {window}" * (window > 1), dates=True)
         chart.line(self._middle, scores["auc"], BLUE, "Model")
         chart.line(self._middle, scores["volatility_auc"], ORANGE, "Trailing volatility alone")
-        chart.line(self._middle, scores["direction_auc"], GREEN, "Model, direction only")
-        chart.level(0.5)
         return chart
 
     def tails_by_fold(self) -> Chart:

@@ -24,6 +24,7 @@ def _environment() -> Environment:
     environment.filters.update(
         amount=wording.amount,
         counted=wording.counted,
+        interval=wording.interval,
         number=wording.number,
         percent=wording.percent,
         significant=wording.significant,

@@ -27,6 +27,9 @@ def publish_oos(plan: Plan, con: duckdb.DuckDBPyConnection) -> dict[str, CheckRe
     require_a_model(fold.records.score.status for fold in plan.folds)
     with staging(plan.published.target) as stage:
         _assemble(plan.folds, stage)
+        # Signals are judged on the bars that made them, whatever becomes of the dataset's.
+        for chunk in plan.dataset.bars.chunks:
+            stage.link(f"bars/{chunk.file}", plan.dataset.bars.folder / chunk.file)
         # The rows of a fold that is already published have passed these very checks.
         results = check_series(plan, plan.unpublished or plan.folds, stage.folder, con)
         if all(result.passed for result in results.values()):

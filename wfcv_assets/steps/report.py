@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.assess import assess
 from wfcv_assets.evaluation.evidence import Evidence
+from wfcv_assets.market.prices import ReturnUnit, trailing_volatility
 from wfcv_assets.market.sessions import Session
 from wfcv_assets.records import fingerprint
 from wfcv_assets.report.page import key_plots, render_report
 from wfcv_assets.store.files import write_text
 from wfcv_assets.store.held import Held
-from wfcv_assets.store.manifests import OosManifest, ReportManifest
+from wfcv_assets.store.manifests import BarsManifest, OosManifest, ReportManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.schemas import validated
 from wfcv_assets.store.snapshot import staging
@@ -23,8 +25,8 @@ from wfcv_assets.store.trials import trials_log
 from wfcv_assets.targets.task import Task
 
 _JUDGED = [
-    *("ts", "known_at", "prediction", "signal", "label", "outcome", "forward_return"),
-    *("label_end", "late_return", "late_end", "volatility", "tradable"),
+    *("ts", "known_at", "prediction", "direction", "label", "outcome", "forward_return"),
+    *("volatility", "tradable"),
 ]
 
 
@@ -43,7 +45,7 @@ def store_report(plan: Plan) -> dict[str, str]:
 
 
 def load_evidence(plan: Plan) -> Evidence:
-    """The published series, judged by the settings that it was made with."""
+    """The published series, with the settings and the bars that it was made with."""
     if not (published := plan.hold()).whole:
         raise WfcvError(f"{plan.name} has no `oos` yet. Materialize it first, or use `wfcv run`.")
 
@@ -53,17 +55,24 @@ def load_evidence(plan: Plan) -> Evidence:
     settings, folds = published.manifest.settings, table("folds")
     trials = trials_log(plan.project, settings["dataset"]).rows
     dataset = published.manifest.dataset or _dataset_of_format_1(published, folds, trials)
+    oos, unit = _read_series(published), dataset["returns"]
+    if names := published.names("bars/*.parquet"):
+        bars = _read_bars(published, names)
+    else:
+        bars = _bars_of_format_1(plan, oos, settings, unit)
     return Evidence(
         name=plan.name,
         dataset=settings["dataset"],
         task=Task.parse({key: settings[key] for key in Task.model_fields.keys() & settings.keys()}),
         session=Session.parse(dataset["session"]),
         horizon=settings["horizon"],
-        returns=dataset["returns"],
+        entry_delay=settings["entry_delay"],
+        unit=unit,
         trials=max(len(trials), 1),
         settings={key: str(value) for key, value in settings.items() if value},
         notes=plan.notes,
-        oos=_read_series(published),
+        bars=bars,
+        oos=oos,
         folds=folds,
         candidate_scores=table("candidate_scores"),
         features=table("importance"),
@@ -79,6 +88,30 @@ def _dataset_of_format_1(
         if fingerprint(keys, trial) == published.manifest.key:
             return trial["dataset"]
     raise WfcvError(f"The settings that made {published.target} are not known. Use `wfcv run`.")
+
+
+def _bars_of_format_1(
+    plan: Plan, oos: pd.DataFrame, settings: dict[str, Any], unit: ReturnUnit
+) -> pd.DataFrame:
+    """It kept no bars, so the dataset's serve if they give the volatility that its rows hold."""
+    stored = Held(plan.project.dataset_folder(settings["dataset"]) / "bars", BarsManifest)
+    if stored.whole:
+        bars = _read_bars(stored, stored.names("*.parquet"))
+        volatility = trailing_volatility(
+            bars["close"].to_numpy(), settings["volatility_bars"], unit
+        )
+        found = pd.Series(volatility, bars.index).reindex(oos["ts"], fill_value=np.inf)
+        if np.allclose(found, oos["volatility"], rtol=1e-9, atol=0, equal_nan=True):
+            return bars
+    raise WfcvError(
+        f"The signals of {plan.name} cannot be judged: the bars that made them have since "
+        "changed, or are gone. Use `wfcv run`."
+    )
+
+
+def _read_bars(held: Held[Any], names: list[str]) -> pd.DataFrame:
+    parts = [held.take(name, ["ts", "known_at", "open", "close"]) for name in names]
+    return pa.concat_tables(parts).to_pandas().set_index("ts")
 
 
 def _read_series(published: Held[OosManifest]) -> pd.DataFrame:

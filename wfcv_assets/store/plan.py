@@ -74,9 +74,8 @@ class Plan:
     def oos_key(self) -> str:
         folds = [(fold.signals.key, fold.complete) for fold in self.folds]
         tried = self.settings.canonical(), self.dataset.settings.canonical()
-        return fingerprint(
-            folds, tried, self.dataset.features.manifest.identity, self.unconfirmed_from
-        )
+        data = self.dataset.bars.manifest.digest, self.dataset.features.manifest.identity
+        return fingerprint(folds, tried, data, self.unconfirmed_from)
 
     @property
     def report_key(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from benchmarks.harness.markets import SCORES, strongest
 from wfcv_assets import builtin_features, generate_folds, run_cv_pipeline
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.market.sessions import CME_GLOBEX
@@ -14,35 +15,18 @@ from wfcv_assets.targets.task import Task
 
 WEEK = pd.Timedelta(weeks=1)
 
-# Each scores a bar from the closes up to it.
-RULES = {
-    "volatility": lambda close: close.pct_change().pow(2).rolling(30).mean(),
-    "bounce": lambda close: -close.pct_change(),
-    "momentum": lambda close: close.pct_change(16),
-    "dip": lambda close: -close.pct_change(64),
-    "slow dip": lambda close: -close.pct_change(len(close) // 10),
-}
-
 
 def market(weeks=12, bar_size="15min", horizon="4 bars", outcome="return", **walk):
-    """The returns table of a synthetic market, with its closes."""
-    close = synthetic_bars(weeks, bar_size, **walk)["close"]
-    table = forward_returns(close, horizon, outcome=outcome)
-    return table.assign(close=close, outcome=table.get("outcome", table["forward_return"]))
-
-
-def strongest(scores):
-    """The top twentieth, by a threshold that knows only the past, as a model's does."""
-    step = len(scores) // 20
-    starts = range(step, len(scores), step)
-    limits = [np.inf, *(scores.iloc[:start].quantile(0.95) for start in starts)]
-    return scores > np.repeat(limits, step)[: len(scores)]
+    """The returns table of a synthetic market, with its opens and closes."""
+    bars = synthetic_bars(weeks, bar_size, **walk)[["open", "close"]]
+    table = forward_returns(bars, horizon, outcome=outcome).join(bars)
+    return table.assign(outcome=table.get("outcome", table["forward_return"]))
 
 
 def rule_evidence(table, rule="momentum", side="long", target="tail", fold_weeks=2, **changes):
     """Signal on a rule's strongest scores."""
     task = Task(side=side, target=target)
-    strength = (RULES[rule](table["close"]) if isinstance(rule, str) else rule).fillna(0)
+    strength = (SCORES[rule](table) if isinstance(rule, str) else rule).fillna(0)
     number = ((table.index - table.index[0]) // (fold_weeks * WEEK)).to_numpy()
     starts = table.index[0] + pd.to_timedelta(np.arange(number[-1] + 1) * fold_weeks * 7, "D")
     names = starts.strftime("%Y-%m-%d")
@@ -50,7 +34,7 @@ def rule_evidence(table, rule="momentum", side="long", target="tail", fold_weeks
     oos = table.assign(
         fold=pd.Categorical.from_codes(number, names),
         prediction=task.prediction_direction * strength,
-        signal=strongest(strength),
+        direction=task.direction * strongest(strength),
         label=task.labels(table["outcome"].to_numpy(), threshold),
     )
     folds = {
@@ -76,10 +60,12 @@ def rule_evidence(table, rule="momentum", side="long", target="tail", fold_weeks
         "task": task,
         "session": CME_GLOBEX,
         "horizon": "4 bars",
-        "returns": "percent",
+        "entry_delay": 0,
+        "unit": "percent",
         "trials": 1,
         "settings": {"side": side},
         "notes": [],
+        "bars": table[["open", "close"]],
         "oos": oos.reset_index(),
         "folds": pd.DataFrame(folds),
         "candidate_scores": candidate_scores(names),
@@ -117,8 +103,8 @@ def model_evidence(weeks=30, side="long", target="tail", **walk):
         lightgbm={"learning_rate": 0.1, "max_bin": 31},
         workers=1,
     )
-    decided = result.predictions[["fold", "prediction", "signal", "label"]]
-    scored = table.join(decided, how="inner")
+    decided = result.predictions[["fold", "prediction", "direction", "label"]]
+    scored = table.join(bars[["open", "close"]]).join(decided, how="inner")
     frame = rule_evidence(scored, scored["prediction"], side, target, fold_weeks=8)
     folds = frame.folds.assign(
         fold=[fold.fold.key for fold in result.folds],

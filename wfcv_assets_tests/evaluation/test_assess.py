@@ -7,15 +7,16 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from benchmarks.harness.markets import SCORES
+from wfcv_assets import evaluate
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.assess import assess
-from wfcv_assets.evaluation.edge import non_overlapping
 from wfcv_assets.evaluation.models import choice_summary, importance_stability, summarize_features
 from wfcv_assets_tests.evaluation.examples import (
-    RULES,
     candidate_scores,
     feature_table,
     market,
+    model_evidence,
     rule_evidence,
 )
 
@@ -28,12 +29,13 @@ def table():
 @pytest.mark.parametrize("target", ["tail", "return"])
 @pytest.mark.parametrize(("side", "sign"), [("long", 1), ("short", -1)])
 def test_metrics_agree_with_a_plain_calculation(table, side, sign, target):
-    evidence = rule_evidence(table, sign * RULES["momentum"](table["close"]), side, target)
+    evidence = rule_evidence(table, sign * SCORES["momentum"](table), side, target)
     metrics = assess(evidence).metrics.query("item.isna()").fillna({"fold": "pooled"})
     threshold = evidence.folds["label_threshold"].iloc[0]
+    late = table["close"].pct_change(4).shift(-5)
     for fold, rows in [("pooled", evidence.oos), *evidence.oos.groupby("fold")]:
         known = rows.dropna(subset="label")
-        fired, warm = known[known["signal"]], known.dropna(subset="volatility")
+        fired, warm = known.query("direction != 0"), known.dropna(subset="volatility")
         strength = known["prediction"] * (sign if target == "return" else 1)
         expected = {
             "auc": roc_auc_score(known["label"], strength),
@@ -42,8 +44,8 @@ def test_metrics_agree_with_a_plain_calculation(table, side, sign, target):
             "rank_ic": spearmanr(strength, sign * known["forward_return"])[0],
             "lift": fired["label"].mean() / known["label"].mean(),
             "opposite_tail_rate": (sign * fired["outcome"] <= -abs(threshold)).mean(),
-            "signal_rate": rows["signal"].mean(),
-            "late_return": sign * rows.loc[rows["signal"], "late_return"].mean(),
+            "signal_rate": rows["direction"].abs().mean(),
+            "late_return": sign * late[rows.query("direction != 0")["ts"]].mean(),
         }
         found = metrics[metrics["fold"] == fold].set_index("metric")["value"]
         assert found[list(expected)].to_dict() == pytest.approx(expected)
@@ -60,12 +62,19 @@ def test_each_metric_has_one_row(table):
     assert not metrics.duplicated(["fold", "metric", "item"]).any()
 
 
-def test_the_curve_and_the_calibration_add_up(table):
-    evidence = rule_evidence(table)
+def test_the_report_is_the_evaluation_of_its_signals(table):
+    evidence = rule_evidence(table, trials=3, entry_delay=2)
+    direction = evidence.oos.set_index("ts")["direction"]
+    alone, found = evaluate(direction, table, "4 bars", 3, entry_delay=2), assess(evidence)
+    assert found.verdict.headline == alone.headline
+    pd.testing.assert_frame_equal(found.metrics[: len(alone.metrics)], alone.metrics)
+
+
+def test_the_folds_and_the_calibration_add_up(table):
+    evidence = rule_evidence(table.iloc[:-10], bars=table)
     found, oos = assess(evidence), evidence.oos
-    judged = oos.loc[oos["signal"], "late_return"].dropna()
-    totals = [judged.sum(), found.pooled["excess_return"] * len(judged)]
-    assert found.curve.iloc[[0, -1]].to_numpy().ravel() == pytest.approx([0, 0, *totals])
+    total = (found.folds["excess_return"] * found.folds["signals"]).sum()
+    assert total == pytest.approx(found.pooled["excess_return"] * found.pooled["signals"])
     rows, _, observed = found.calibration.to_numpy().T
     assert (rows.sum(), rows @ observed) == pytest.approx(
         (oos["label"].count(), oos["label"].sum())
@@ -85,9 +94,31 @@ def test_nothing_to_assess_is_an_error(table):
         assess(replace(evidence, oos=evidence.oos.iloc[:0]))
 
 
-def test_a_trade_begins_when_the_last_has_ended():
-    starts, ends = np.array([0, 1, 2, 3, 9, 10]), np.array([3, 2, 5, 10, 12, 13])
-    assert non_overlapping(starts, ends) == [0, 3, 5]
+def test_a_model_shows_an_edge_only_where_there_is_one():
+    verdict = assess(model_evidence(drift=0.03, bounce=0.5)).verdict
+    assert verdict.conclusion == "volatility"
+    assert 'side = "both", target = "return" and outcome = "scaled"' in verdict.text
+    assert assess(model_evidence(edge=0.5, drift=0.03, bounce=0.5)).verdict.edge
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["tail", "return"])
+def test_the_level_and_the_power_hold_for_models(target):
+    def edges(seeds, **walk):
+        made = (
+            model_evidence(target=target, seed=seed, drift=0.03, bounce=0.5, **walk)
+            for seed in range(seeds)
+        )
+        return sum(assess(evidence).verdict.edge for evidence in made)
+
+    without, planted = edges(200), edges(20, edge=0.5)
+    print(f"{target}: an edge in {without} of 200 runs with none, and {planted} of 20 with one")
+    assert without <= 10
+    assert planted >= 16
+
+
+def test_a_leak_is_too_good_to_be_true(table):
+    assert "wfcv audit" in assess(rule_evidence(table, table["forward_return"])).verdict.text
 
 
 def test_a_fold_that_could_not_choose_is_not_counted_as_choosing():

@@ -5,15 +5,15 @@ from scipy import stats
 from wfcv_assets.evaluation.blocks import Blocks, Estimate, effective_count
 
 
-def hourly_blocks(days, label_hours):
-    times = np.arange(24 * days).astype("M8[h]")
-    return Blocks.lay(times, times + label_hours, times.astype("M8[D]"))
+def hourly_blocks(days, held):
+    rows = np.arange(24 * days)
+    return Blocks.lay(np.arange(len(rows) + held) // 24, rows, rows + held)
 
 
-@pytest.mark.parametrize(("label_hours", "sessions"), [(1, 1), (6, 1), (24, 3), (120, 15)])
-def test_blocks_outlast_the_labels(label_hours, sessions):
-    blocks = hourly_blocks(300, label_hours)
-    assert (blocks.sessions, blocks.label_rows) == (sessions, label_hours)
+@pytest.mark.parametrize(("held", "sessions"), [(1, 1), (6, 1), (24, 3), (120, 15)])
+def test_blocks_outlast_the_trades(held, sessions):
+    blocks = hourly_blocks(300, held)
+    assert (blocks.sessions, np.bincount(blocks.stretch).max()) == (sessions, held)
 
 
 def test_bunched_signals_count_for_less():
@@ -34,18 +34,18 @@ def test_intervals_are_students_and_widen_with_trials():
 def test_the_error_of_overlapping_labels_is_the_true_one(label_hours):
     blocks, rows = hourly_blocks(2000, label_hours), 24 * 2000
     walk = np.random.default_rng(0).standard_normal(rows + label_hours).cumsum()
-    estimate = blocks.mean_of(walk[label_hours:] - walk[:-label_hours], np.ones(rows, bool))
+    estimate = blocks.mean_of(walk[label_hours:] - walk[:-label_hours])
     assert estimate.error == pytest.approx(label_hours / np.sqrt(rows), rel=0.15)
 
 
 def test_days_that_all_end_level_do_not_hide_the_risk_within_them():
     steps = np.random.default_rng(0).standard_normal((50, 24))
     values = (steps - steps.mean(axis=1, keepdims=True) + 0.01).ravel()
-    low, _ = hourly_blocks(50, 1).mean_of(values, np.ones(len(values), bool)).interval()
+    low, _ = hourly_blocks(50, 1).mean_of(values).interval()
     assert low < 0
 
 
 def test_one_day_gives_a_mean_but_no_interval():
-    estimate = hourly_blocks(10, 1).mean_of(np.arange(240.0), np.arange(240) < 5)
+    estimate = hourly_blocks(10, 1).mean_of(np.append(np.arange(5), np.full(235, np.nan)))
     assert estimate.mean == 2
     assert np.isnan([*estimate.interval(), estimate.p_value()]).all()

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from wfcv_assets import WfcvError
+from wfcv_assets import WfcvError, evaluate
 from wfcv_assets.cli.main import wfcv
 from wfcv_assets.project import Project
 
@@ -106,6 +106,26 @@ def test_report_compares_experiments_and_counts_their_trials(project):
     assert "fire together" in project.invoke("report", "--out", "both.html").stdout
     assert "short" in (project.root / "both.html").read_text(encoding="utf-8")
     assert project.table("metrics").query("metric == 'trials'")["value"].tolist() == [2]
+
+
+def test_the_report_is_what_evaluate_makes_of_the_tables(finished):
+    direction = finished.table("signals").set_index("ts")["direction"]
+    horizon = finished.config["experiments"]["long"]["horizon"]
+    alone = evaluate(direction, finished.table("bars"), horizon).metrics
+    pd.testing.assert_frame_equal(finished.table("metrics")[: len(alone)], alone)
+
+
+def test_a_report_keeps_to_the_bars_that_made_the_signals(project):
+    def earnings():
+        project.invoke("report", "--out", "page.html")
+        return (project.root / "page.html").read_text(encoding="utf-8").partition("as traded")[2]
+
+    before, bars = earnings(), project.table("bars").set_index("ts")
+    project.write_bars(bars[["high", "low", "close", "volume"]].assign(open=bars["low"]))
+    project.execute("ingest")
+    assert earnings() == before
+    project.run()
+    assert earnings() != before
 
 
 def test_the_notebook_example_runs():

@@ -26,10 +26,13 @@ def test_only_the_common_period_is_compared(table):
 def test_long_and_short_are_matched_by_time(table):
     long = rule_evidence(table, "volatility")
     short = rule_evidence(table[table.index.hour >= 12], "dip", "short")
-    both = long.oos.merge(short.oos, on="ts").query("signal_x and signal_y")
+    both = long.oos.merge(short.oos, on="ts").query("direction_x == 1 and direction_y == -1")
     comparison = render_comparison([short, long])
     assert len(both) > 1
-    assert f"rule_long and rule_short fire together on {len(both)} bars" in comparison.text
+    assert (
+        f"rule_long and the shorts of rule_short fire together on {len(both)} bars"
+        in comparison.text
+    )
     assert f"<td>{len(both)}</td>" in comparison.html
 
 

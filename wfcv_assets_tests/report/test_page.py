@@ -33,10 +33,9 @@ def with_columns(evidence, **columns):
 
 
 def without_labels(evidence):
-    never = evidence.oos["late_end"].where(evidence.oos.index < 0)
-    unknown = dict.fromkeys(["label", "outcome", "forward_return", "late_return"], np.nan)
+    unknown = dict.fromkeys(["label", "outcome", "forward_return"], np.nan)
     scores = evidence.candidate_scores.assign(cv_loss=np.nan, oos_loss=np.nan)
-    blank = with_columns(evidence, **unknown, label_end=never, late_end=never, volatility=np.nan)
+    blank = with_columns(evidence, **unknown, volatility=np.nan)
     return replace(blank, candidate_scores=scores, features=blank.features.assign(drift=np.nan))
 
 
@@ -49,13 +48,20 @@ def with_an_empty_fold(evidence):
 
 
 def constant(evidence):
-    flat = with_columns(evidence, prediction=0.05, signal=False)
+    flat = with_columns(evidence, prediction=0.05, direction=0)
     folds = evidence.folds.assign(status="constant", signal_threshold=np.nan)
     return replace(flat, folds=folds, features=evidence.features.assign(gain=0.0))
 
 
 def with_candidates(evidence, **options):
     return replace(evidence, candidate_scores=candidate_scores(evidence.folds["fold"], **options))
+
+
+def without_rounds(evidence):
+    ridge = with_candidates(evidence, rounds=[1], grid=["alpha=1", "alpha=9"])
+    tables = {name: getattr(ridge, name) for name in ("folds", "candidate_scores")}
+    blank = {name: t.assign(rounds=None).astype({"rounds": "Int64"}) for name, t in tables.items()}
+    return replace(ridge, **blank)
 
 
 def large(_):
@@ -77,17 +83,19 @@ def with_scripts(evidence):
 
 CASES = {
     "usual": (lambda e: e, "100% of folds chose the most rounds"),
-    "no signals": (lambda e: with_columns(e, signal=False), "gave a signal. Add history"),
-    "all signals": (lambda e: with_columns(e, signal=True), "100.0% of bars gave a signal"),
-    "no labels": (without_labels, "is not known yet"),
+    "no signals": (lambda e: with_columns(e, direction=0), "No bar gave a signal. Add history"),
+    "all signals": (lambda e: with_columns(e, direction=1), "100.0% of bars gave a signal"),
+    "no labels": (without_labels, "Volatility alone scores n/a"),
+    "no outcomes": (lambda e: replace(e, horizon="99999 bars"), "is not known yet"),
     "one bar": (lambda e: e.between(*e.oos["ts"].iloc[[0, 0]]), "1 out-of-sample bar in 1 fold"),
     "one fold": (lambda _: rule_evidence(market(2)), "in 1 fold"),
     "empty fold": (with_an_empty_fold, ">empty<"),
     "constant": (constant, ">constant<"),
     "one candidate": (lambda e: with_candidates(e, rounds=[50]), "nothing was chosen"),
     "grid": (lambda e: with_candidates(e, grid=["depth=3", "depth=5"]), "Rounds, with depth=5"),
+    "no rounds": (without_rounds, ">alpha=9<"),
     "regression": (lambda _: rule_evidence(market(), "dip", "short", "return"), "squared error"),
-    "points": (lambda e: replace(e, returns="points"), "Excess (points)"),
+    "points": (lambda e: replace(e, unit="points"), "Excess (points)"),
     "large": (large, "All 500 features"),
     "scripts": (with_scripts, "&lt;script&gt;"),
 }

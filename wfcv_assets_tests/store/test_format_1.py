@@ -60,6 +60,19 @@ def test_the_report_keeps_the_unit_that_made_the_results(stored):
     assert (stored.root / "before.html").read_bytes() == (stored.root / "after.html").read_bytes()
 
 
+def test_the_report_takes_newer_bars_but_not_changed_ones(stored):
+    shutil.copy(stored.root.parent / "later.csv", stored.raw / "nq")
+    stored.run("nq_short")
+    assert "Wrote" in stored.invoke("report", "nq_long").stdout
+    later = pd.read_csv(stored.root.parent / "later.csv")
+    bars = exported_then(stored, "nq_long", "bars")[["ts", "open", "high", "low", "close"]]
+    revised = bars.iloc[[-100]].assign(close=bars["high"], volume=1)
+    pd.concat([revised, later]).to_csv(stored.raw / "nq" / "later.csv", index=False)
+    stored.run("nq_short")
+    with pytest.raises(WfcvError, match="cannot be judged: the bars that made them"):
+        stored.invoke("report", "nq_long")
+
+
 def test_its_logs_follow_new_names_even_after_pruning(stored):
     stored.rename(datasets={"nq": "nasdaq"}, experiments={"nq_long": "up", "nq_short": "down"})
     stored.invoke("prune")

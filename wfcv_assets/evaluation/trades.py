@@ -1,0 +1,154 @@
+"""What a trade after a bar would have made, at prices that could be had.
+
+No trade is dropped for what happened once it was entered. Labels are, where a halt swallows
+their end, and halts come with falls.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.evaluation.ranking import share
+from wfcv_assets.market.horizon import Horizon, last_row_before_hole
+from wfcv_assets.market.prices import ReturnUnit, as_bars, move
+from wfcv_assets.market.sessions import Session, instants_of
+
+_OPENS_JUDGED_TOGETHER = 200
+# An open on a side of the book of its own repeats the last close half of the time at most.
+_MOST_REPEATS = 0.6
+# In standard errors: how plainly signals fade the last move, and what bounce would add for that.
+_PLAIN_FADE = 2.0
+_NOTABLE_BOUNCE = 0.25
+
+
+class Trades(NamedTuple):
+    """Long trades: the first and last row that each is held in, and its return or NaN."""
+
+    first: np.ndarray
+    last: np.ndarray
+    returns: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    """Bars to trade on, and the number of each one's session.
+
+    An open is `stale` where opens are `absent`, or copy the close before.
+    """
+
+    index: pd.DatetimeIndex
+    sessions: np.ndarray
+    opens: np.ndarray
+    closes: np.ndarray
+    absent: np.ndarray
+    stale: np.ndarray
+    last_before_hole: np.ndarray
+    bar_size: pd.Timedelta
+    horizon: Horizon
+    unit: ReturnUnit
+
+    @classmethod
+    def of(
+        cls, prices: pd.DataFrame | pd.Series, horizon: str, session: Session, unit: ReturnUnit
+    ) -> Self:
+        bars, bar_size = as_bars(prices, unit)
+        if np.isinf(bars["close"]).any():
+            raise WfcvError("The bars have an infinite close.")
+        length = Horizon.resolve(horizon, bar_size)
+        opens, closes = bars["open"].to_numpy(float), bars["close"].to_numpy(float)
+        before = np.append(closes[0], closes[:-1])
+        # A table with no opens of its own has them filled in with its closes.
+        absent = ~np.isfinite(opens) | (_local_share(opens == closes) == 1)
+        if unit == "percent":
+            absent |= opens <= 0
+        repeats = np.abs(opens - before) <= 1e-9 * np.abs(before)
+        stale = absent | (_local_share(repeats) > _MOST_REPEATS)
+        opens = np.where(absent, before, opens) if absent.any() else opens
+        holes = last_row_before_hole(bars.index).astype(np.int32)
+        days = session.locate(bars.index).day
+        sessions = np.cumsum(np.append(False, days[1:] != days[:-1]), dtype=np.int32)
+        return cls(
+            bars.index, sessions, opens, closes, absent, stale, holes, bar_size, length, unit
+        )
+
+    @property
+    def times(self) -> np.ndarray:
+        return instants_of(self.index)
+
+    def trades(
+        self, rows: np.ndarray, delay: np.ndarray | int, *, at_close: bool = False
+    ) -> Trades:
+        """Let `delay` bars pass after each row, enter at the next open, and hold for the horizon.
+
+        A trade leaves at an open too, or it would dodge a halt at its start and risk none at its
+        end; but it does not wait for the next session. `at_close` trades from close to close.
+        """
+        final, wanted = len(self.times) - 1, rows + delay + 1
+        first = np.minimum(wanted, final)
+        last, overdue = self._ends(first)
+        unknown = (wanted > self.last_before_hole[rows]) | (last > final)
+        last = np.minimum(last, final)
+        entry = self.closes[first - 1] if at_close else self.opens[first]
+        leaving = self.closes[last]
+        if not at_close:
+            after = np.minimum(last + 1, final)
+            goes_on = (self.sessions[after] == self.sessions[last]) & (after > last)
+            np.copyto(leaving, self.opens[after], where=goes_on)
+        np.copyto(leaving, self.opens[last], where=overdue & ~self.stale[last])
+        return Trades(first, last, np.where(unknown, np.nan, move(entry, leaving, self.unit)))
+
+    def stale_after(self, rows: np.ndarray) -> np.ndarray:
+        return self.stale.take(rows + 1, mode="clip")
+
+    def must_wait(self, rows: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """Where the next open is in effect a row's own close, which would flatter signals."""
+        stale = self.stale_after(rows)
+        if stale.any() and self._bounce_would_pay(rows[stale], direction[stale]):
+            return stale
+        # A daily close is a settlement from hours before the bar's high and low were known.
+        return self.absent.take(rows + 1, mode="clip") & (self.bar_size >= pd.Timedelta(days=1))
+
+    def _bounce_would_pay(self, rows: np.ndarray, direction: np.ndarray) -> bool:
+        """Whether signals fade their own bar's move, on bars whose moves tend to reverse.
+
+        A close at the bid both looks like a fall and is a price that no buyer could have had.
+        """
+        moves = np.sign(np.diff(self.closes, prepend=self.closes[0]))
+        followed = direction * moves[rows]
+        fade = -share(followed.sum(), np.sqrt(np.abs(followed).sum()))
+        pairs = (moves[:-1] * moves[1:])[self.stale[1:]]
+        reversal = -share(pairs.sum(), np.abs(pairs).sum())
+        return bool(fade > _PLAIN_FADE and fade * reversal > _NOTABLE_BOUNCE)
+
+    def _ends(self, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The last row of each trade, and whether the horizon ran out in a pause before it."""
+        last, overdue = first + (self.horizon.bars - 1), np.zeros(len(first), bool)
+        if self.horizon.clock is not None:
+            due = self.times[first] + (self.horizon.clock - self.bar_size).to_timedelta64()
+            # Searching is slow, and only a pause calls for it.
+            paused = (self.times.take(last, mode="clip") != due) | (last >= len(self.times))
+            last[paused] = self.times.searchsorted(due[paused])
+            resumed = self.times.take(last[paused], mode="clip")
+            overdue[paused] = resumed >= due[paused] + self.bar_size
+        return last, overdue
+
+
+def non_overlapping(first: np.ndarray, last: np.ndarray) -> list[int]:
+    """The trades taken by someone who holds one position at a time."""
+    next_free = first.searchsorted(last, side="right").tolist()
+    taken, row = [], 0
+    while row < len(next_free):
+        taken.append(row)
+        row = max(next_free[row], row + 1)
+    return taken
+
+
+def _local_share(flags: np.ndarray) -> np.ndarray:
+    """For each row, the share of flags in its part of the history: vendors change their ways."""
+    parts = max(len(flags) // _OPENS_JUDGED_TOGETHER, 1)
+    edges = np.linspace(0, len(flags), parts + 1, dtype=int)
+    sizes = np.diff(edges)
+    return np.repeat(np.add.reduceat(flags, edges[:-1], dtype=int) / sizes, sizes)

@@ -1,0 +1,80 @@
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.harness.markets import RULES, walk
+from wfcv_assets import WfcvError, evaluate
+
+BARS = walk(0, 12, "1h", edge=1.0)
+LONGS = RULES["momentum"](BARS, np.random.default_rng(0))
+SPANNED = LONGS[LONGS.idxmax() :]
+
+
+@pytest.mark.parametrize(
+    "direction",
+    [
+        SPANNED.astype(float),
+        SPANNED.astype("boolean").reindex(BARS.index),
+        SPANNED.astype(object)[::-1],
+        SPANNED.tz_convert("Asia/Tokyo"),
+        SPANNED[SPANNED],
+    ],
+    ids=["floats", "nulls", "unsorted objects", "another zone", "signals alone"],
+)
+def test_each_form_of_the_same_signals_has_the_same_metrics(direction):
+    expected = evaluate(SPANNED, BARS, "4h").metrics
+    pd.testing.assert_frame_equal(evaluate(direction, BARS.reset_index(), "4h").metrics, expected)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"direction": LONGS * 0.5}, "not 0.5"),
+        ({"direction": LONGS.map({True: "buy", False: "wait"})}, "not wait, buy"),
+        ({"direction": LONGS.to_numpy()}, "must be a series"),
+        ({"direction": LONGS[:0]}, "is empty"),
+        ({"direction": LONGS.tz_localize(None)}, "timezone-aware"),
+        ({"direction": LONGS.shift(freq="1h")}, "no bar opens"),
+        ({"direction": pd.concat([LONGS, LONGS])}, "twice"),
+        ({"bars": BARS.assign(close=np.inf)}, "infinite"),
+        ({"horizon": "90min"}, "not a whole number of bars"),
+        ({"horizon": 4}, "horizon"),
+        ({"trials": 0}, "trials"),
+        ({"entry_delay": -1}, "entry_delay"),
+        ({"returns": "log"}, "percent, points"),
+    ],
+)
+def test_bad_input_is_explained(given, message):
+    with pytest.raises(WfcvError, match=message):
+        evaluate(**{"direction": LONGS, "bars": BARS, "horizon": "4h"} | given)
+
+
+def test_the_running_total_ends_at_the_sum_of_the_signals():
+    found = evaluate(LONGS[:-10], BARS, "4h")
+    totals = [found.pooled[name] * found.pooled["signals"] for name in found.curve]
+    assert found.curve.iloc[[0, -1]].to_numpy().ravel() == pytest.approx([0, 0, *totals])
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("direction", "bars"),
+    [
+        (LONGS, BARS),
+        (LONGS & False, BARS),
+        (LONGS | True, BARS["close"]),
+        (LONGS[-1:] | True, BARS),
+        (LONGS, BARS.assign(open=1.0, close=1.0)),
+    ],
+    ids=["usual", "no signal", "always on", "no outcome", "flat prices"],
+)
+def test_it_writes_a_page_and_shows_itself_in_a_notebook(tmp_path, direction, bars):
+    found = evaluate(direction, bars, "4h")
+    found.to_html(tmp_path / "signals.html")
+    page = (tmp_path / "signals.html").read_text(encoding="utf-8")
+    assert found.headline in html.unescape(page)
+    assert not re.search(r"\b(nan|inf|None)\b", page)
+    assert found.headline in found._repr_html_()
+    assert repr(found).startswith(found.headline)
