@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -75,13 +76,18 @@ def load_table(experiment: str, table: str, project: str | Path = ".") -> pd.Dat
 
 @dataclass(frozen=True)
 class FoldModel:
-    """A fold's LightGBM booster, cut to its chosen rounds, and the columns that it reads."""
+    """A fold's LightGBM booster, cut to its chosen rounds, and the columns that it reads.
+
+    With both sides, the plain thresholds are the long side's. Otherwise the short ones are NaN.
+    """
 
     booster: "lightgbm.Booster"
     columns: list[str]
     rounds: int
     label_threshold: float
     signal_threshold: float
+    short_label_threshold: float = nan
+    short_signal_threshold: float = nan
 
     def predict(self, features: pd.DataFrame) -> pd.Series:
         """Predict from columns in any order."""
@@ -124,6 +130,5 @@ def load_booster(experiment: str, fold: str | int = -1, project: str | Path = ".
         lightgbm.Booster(model_str=whole.model_to_string(num_iteration=int(row["rounds"]))),
         published.manifest.columns,
         int(row["rounds"]),
-        float(row["label_threshold"]),
-        float(row["signal_threshold"]),
+        **row.filter(like="_threshold").astype(float).to_dict(),
     )

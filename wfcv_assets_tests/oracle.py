@@ -43,10 +43,15 @@ def window(sunday, train_weeks, val_weeks):
 def walk_forward(features, close, horizon, side, target, train_weeks, val_weeks, rounds, lightgbm):
     """Each fold's decisions, and the predictions of every candidate."""
     returns, features = returns_of(close, horizon), features[sorted(features)].astype("float32")
-    times, percentile = close.index, 95 if side == "long" else 5
+    times = close.index
 
-    def label(values, threshold):
-        return (values >= threshold if side == "long" else values <= threshold).astype(float)
+    def label(values, train):
+        high, low = values >= train.quantile(0.95), values <= train.quantile(0.05)
+        return {"long": high, "short": low, "both": high | low}[side].astype(float)
+
+    def target_of(values, train):
+        clipped = values.clip(train.quantile(0.02), train.quantile(0.98))
+        return label(values, train) if target == "tail" else clipped
 
     def usable(start, end, limit):
         inside = (times >= start) & (times < end)
@@ -56,11 +61,10 @@ def walk_forward(features, close, horizon, side, target, train_weeks, val_weeks,
         train_start, train_end, val_start, _ = window(sunday, train_weeks, val_weeks)
         rows = usable(train_start, train_end, val_start)
         values = returns["value"][rows]
-        threshold = values.quantile(percentile / 100)
-        y = label(values, threshold) if target == "tail" else values
+        y = target_of(values, values)
         objective = {"objective": "binary" if target == "tail" else "regression"}
         data = lgb.Dataset(features[rows].to_numpy(), y.to_numpy())
-        return lgb.train(PARAMETERS | objective | lightgbm, data, max(rounds)), threshold, rows
+        return lgb.train(PARAMETERS | objective | lightgbm, data, max(rounds)), values, rows
 
     def predict(booster, rows, count):
         return booster.predict(features[rows].to_numpy(), num_iteration=count, num_threads=1)
@@ -72,27 +76,35 @@ def walk_forward(features, close, horizon, side, target, train_weeks, val_weeks,
         if times[0] >= train_start + pd.Timedelta(days=5) or times[-1] < val_start:
             continue
         previous = sunday - pd.Timedelta(weeks=val_weeks)
-        inner, inner_threshold, _ = fit(previous)
+        inner, inner_train, _ = fit(previous)
         cv = usable(*window(previous, train_weeks, val_weeks)[2:], val_start)
         truth, losses = returns["value"][cv], []
         for count in rounds:
-            p, y = predict(inner, cv, count), label(truth, inner_threshold)
+            p, y = predict(inner, cv, count), target_of(truth, inner_train)
             log_loss = -(y * np.log(p) + (1 - y) * np.log(1 - p)) if target == "tail" else None
-            losses.append((log_loss if target == "tail" else (p - truth) ** 2).mean())
+            losses.append((log_loss if target == "tail" else (p - y) ** 2).mean())
         chosen = rounds[int(np.argmin(losses))]
 
-        booster, threshold, rows = fit(sunday)
+        booster, train, rows = fit(sunday)
         validation = (times >= val_start) & (times < val_end)
-        low = side == "short" and target == "return"
         for count in rounds:
-            level = np.percentile(predict(booster, rows, count), 5 if low else 95)
-            p = predict(booster, validation, count)
-            columns = {"prediction": p, "signal": p <= level if low else p >= level}
-            known = returns["value"][validation]
-            columns |= {"label": label(known, threshold).where(known.notna()).to_numpy()}
+            low, high = np.percentile(predict(booster, rows, count), [5, 95])
+            p, known = predict(booster, validation, count), returns["value"][validation]
+            if side == "short":
+                level, direction = (
+                    (high, -1 * (p >= high)) if target == "tail" else (low, -1 * (p <= low))
+                )
+            else:
+                level, direction = high, 1 * (p >= high) - (p <= low) * (side == "both")
+            columns = {"prediction": p, "signal": direction != 0, "direction": direction}
+            columns |= {"label": label(known, train).where(known.notna()).to_numpy()}
             table = pd.DataFrame(columns, times[validation])
             candidates.append(table.assign(rounds=count, chosen=count == chosen))
             if count == chosen:
-                folds.append((str(sunday.date()), threshold, level, chosen))
-    names = ["fold", "label_threshold", "signal_threshold", "rounds"]
-    return pd.DataFrame(folds, columns=names), pd.concat(candidates)
+                fold = {"fold": str(sunday.date()), "rounds": chosen, "signal_threshold": level}
+                fold["label_threshold"] = train.quantile(0.05 if side == "short" else 0.95)
+                if side == "both":
+                    fold["short_label_threshold"] = train.quantile(0.05)
+                    fold["short_signal_threshold"] = low
+                folds.append(fold)
+    return pd.DataFrame(folds), pd.concat(candidates)

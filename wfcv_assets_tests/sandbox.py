@@ -8,11 +8,12 @@ import time
 import tomllib
 from contextlib import chdir
 
+import numpy as np
 import pandas as pd
 import tomlkit
 from click.testing import CliRunner
 
-from wfcv_assets import load_table, synthetic_bars
+from wfcv_assets import CME_GLOBEX, load_table, synthetic_bars
 from wfcv_assets.cli.local.instance import open_instance
 from wfcv_assets.cli.local.runner import Runner
 from wfcv_assets.cli.main import wfcv
@@ -35,6 +36,16 @@ TABLES = ("bars", "features", "returns", "folds", "oos", "signals", "candidates"
 
 def until(text):
     return HISTORY[HISTORY.index < pd.Timestamp(text, tz="America/Chicago")]
+
+
+def daily_bars(days=3000):
+    """A random walk whose close is a settlement, from four hours before each session ends."""
+    steps = np.random.default_rng(0).normal(0, 0.002, (days, 23))
+    path = 100 * np.exp(steps.cumsum().reshape(days, 23))
+    prices = {"open": path[:, 0], "high": path.max(1), "low": path.min(1), "close": path[:, 18]}
+    sessions = pd.bdate_range("2005-01-03", periods=days)
+    known_at = CME_GLOBEX.closes(sessions).tz_convert("UTC")
+    return pd.DataFrame(prices | {"known_at": known_at}, CME_GLOBEX.opens(sessions))
 
 
 def wait_for(condition, seconds=150):

@@ -13,19 +13,24 @@ from wfcv_assets.cv.given_folds import as_folds
 from wfcv_assets.cv.purge import survives_purge
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.targets.given_returns import as_outcomes, kind_of_outcome
-from wfcv_assets.targets.task import Side, Task
+from wfcv_assets.targets.task import Limits, Side, Task, one_side
 
 _WEEK, _CLOCK_CHANGE = pd.Timedelta(weeks=1), pd.Timedelta(hours=1)
 
 
 @dataclass(frozen=True)
 class FoldLabels:
-    """A window's threshold (NaN with nothing to train on) and the labels that it gives."""
+    """A window's limits, and the labels that they give."""
 
-    threshold: float
+    limits: Limits
     train: pd.Series
     validation: pd.Series
     rows_purged: int
+
+    @property
+    def threshold(self) -> float:
+        """NaN with nothing to train on."""
+        return self.limits.thresholds[0]
 
 
 def rows_between(table: pd.DataFrame, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
@@ -52,14 +57,12 @@ def mostly_empty(outcomes: pd.DataFrame, window: Window) -> bool:
 def label_window(outcomes: pd.DataFrame, window: Window, task: Task) -> FoldLabels:
     train = training_rows(outcomes, window)["outcome"]
     validation = rows_between(outcomes, window.val_start, window.val_end)["outcome"]
-    threshold = np.nan
-    if len(train):
-        threshold = task.fixed_label_threshold or float(np.percentile(train, task.label_percentile))
+    limits = task.limits(train.to_numpy())
     unpurged = rows_between(outcomes, window.train_start, window.train_end)["outcome"].count()
     return FoldLabels(
-        threshold,
-        _labels(train, threshold, task),
-        _labels(validation, threshold, task),
+        limits,
+        _labels(train, task, *limits.thresholds),
+        _labels(validation, task, *limits.thresholds),
         rows_purged=int(unpurged) - len(train),
     )
 
@@ -75,7 +78,7 @@ def create_labels(returns: pd.Series | pd.DataFrame, side: Side, threshold: floa
     """
     if isinstance(returns, pd.DataFrame):
         returns = returns["outcome" if "outcome" in returns else "forward_return"]
-    return _labels(returns, threshold, Task.parse({"side": side}))
+    return _labels(returns, Task.parse({"side": one_side(side)}), threshold)
 
 
 def compute_fold_labels(
@@ -98,12 +101,13 @@ def compute_fold_labels(
     """
     outcomes = as_outcomes(returns, horizon, session)
     task = {
-        "side": side,
+        "side": one_side(side),
         "label_percentile": label_percentile,
-        "outcome": kind_of_outcome(outcomes),
+        "outcome": kind_of_outcome(returns),
     }
     return label_window(outcomes, as_folds([fold], session)[0], Task.parse(task))
 
 
-def _labels(outcomes: pd.Series, threshold: float, task: Task) -> pd.Series:
-    return pd.Series(task.labels(outcomes.to_numpy(float), threshold), outcomes.index, name="label")
+def _labels(outcomes: pd.Series, task: Task, *thresholds: float) -> pd.Series:
+    labels = task.labels(outcomes.to_numpy(float), *thresholds)
+    return pd.Series(labels, outcomes.index, name="label")

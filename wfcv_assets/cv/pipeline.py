@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from wfcv_assets.cv.fits import Fits
@@ -31,7 +32,10 @@ _SHOWN = [
 
 @dataclass(frozen=True)
 class FoldResult:
-    """What one fold decided. An empty fold has no fit, rounds or signal threshold."""
+    """What one fold decided. An empty fold has no fit, rounds or signal threshold.
+
+    With both sides, the plain thresholds are the long side's. Otherwise the short ones are NaN.
+    """
 
     fold: Fold
     status: str
@@ -44,6 +48,8 @@ class FoldResult:
     note: str
     candidate_scores: pd.DataFrame | None
     fit: Fit | None
+    short_label_threshold: float = np.nan
+    short_signal_threshold: float = np.nan
 
 
 class CvResult(NamedTuple):
@@ -63,6 +69,7 @@ def run_cv_pipeline(
     signal_percentile: float | None = None,
     *,
     target: Target = "tail",
+    clip_percentile: float | None = None,
     rounds: Sequence[int] | int | None = None,
     thin: Literal["auto"] | int = "auto",
     lightgbm: Mapping[str, Any] | None = None,
@@ -87,7 +94,7 @@ def run_cv_pipeline(
     [('2023-03-05', 'ok'), ('2023-03-19', 'ok')]
     """
     outcomes = as_outcomes(returns, horizon, session)
-    settings = RecipeSettings.among(locals() | {"outcome": kind_of_outcome(outcomes)})
+    settings = RecipeSettings.among(locals() | {"outcome": kind_of_outcome(returns)})
     compute = ComputeSettings(workers=workers if workers > 0 else None)
     return walk_forward(
         settings.recipe(), features, outcomes, as_folds(folds, session, gap), compute
@@ -128,7 +135,8 @@ def walk_forward(
             fit = fits.load(model.key, recipe.learners[model.learner])
             found |= {"candidate_scores": scored.candidate_scores, "fit": fit}
             parts.append((fold, scored.oos))
-        results.append(FoldResult(**{one.name: found[one.name] for one in fields(FoldResult)}))
+        shown = found.keys() & {one.name for one in fields(FoldResult)}
+        results.append(FoldResult(**{name: found[name] for name in shown}))
     require_a_model(result.status for result in results)
     oos = assemble_oos_predictions(parts).filter(_SHOWN)
     return CvResult(oos, oos["signal"], results)

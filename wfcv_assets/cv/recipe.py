@@ -29,7 +29,7 @@ from wfcv_assets.cv.training import Features, training_set
 from wfcv_assets.cv.workers import Job, attempt, in_threads
 from wfcv_assets.models.drift import feature_drift
 from wfcv_assets.models.learner import Candidate, Learner
-from wfcv_assets.targets.task import Task
+from wfcv_assets.targets.task import Limits, Task
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Recipe:
         def labelling(window: Window) -> Labelling:
             labels = label_window(outcomes, window, self.task)
             return Labelling(
-                threshold=labels.threshold,
+                limits=labels.limits,
                 rows=len(labels.train),
                 rows_purged=labels.rows_purged,
                 tail_rows=int(labels.train.sum()),
@@ -79,12 +79,12 @@ class Recipe:
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> Iterator[Choice | Exception]:
         """Fit each window, and pick each fold's candidate by the window before its own."""
-        thresholds = {
-            window: labels.windows[role].threshold
+        limits = {
+            window: labels.windows[role].limits
             for fold, labels in labelled.items()
             for role, window in reversed(self.windows(fold).items())
         }
-        trained = self._train(thresholds, outcomes, features, fits, progress)
+        trained = self._train(limits, outcomes, features, fits, progress)
 
         def choose(fold: Fold) -> Choice:
             windows = {}
@@ -96,7 +96,7 @@ class Recipe:
             if inner := windows.get("inner"):
                 rows = rows_between(outcomes, fold.inner.val_start, fold.inner.val_end)
                 predicted = self._predict(inner, features.at(rows.index), fits)
-                selection = self._select(fold, rows, predicted, thresholds[fold.inner])
+                selection = self._select(fold, rows, predicted, limits[fold.inner])
             model = self._chosen_model(windows["own"], selection, fits)
             return Choice(windows=windows, selection=selection, model=model)
 
@@ -108,7 +108,8 @@ class Recipe:
         """Predict a fold's validation `rows`, and signal by the training rows' threshold."""
         own, training, selection = labels.windows["own"], choice.windows["own"], choice.selection
         if (lack := _why_empty(own, len(rows))) or not choice.model:
-            return Score(status="empty", note=lack), None
+            unset = (np.nan,) * len(self.task.sides)
+            return Score(status="empty", note=lack, thresholds=unset), None
         matrix = features.at(rows.index)
         each = list(map(fits.load, training.fits, self.learners))
         scored = score_rows(
@@ -117,14 +118,14 @@ class Recipe:
             self._predict(training, matrix, fits),
             _by_candidate([fit.scores for fit in each]),
             selection,
-            own.threshold,
+            own.limits,
             self.task,
         )
-        fit, constant = each[choice.model.learner], np.isnan(scored.threshold)
+        fit, constant = each[choice.model.learner], np.isnan(scored.thresholds[0])
         notes = {
             "the fit is constant and gives no signal": constant,
             "so many returns are zero that the label threshold is 0, and only bars that moved "
-            "count as the tail": own.threshold == 0,
+            "count as the tail": 0 in own.limits.thresholds,
             selection.note: bool(selection.note),
         }
         return Score(
@@ -132,7 +133,7 @@ class Recipe:
             note="; ".join(note for note, applies in notes.items() if applies),
             rows=len(rows),
             signals=int(scored.oos["signal"].sum()),
-            threshold=scored.threshold,
+            thresholds=scored.thresholds,
             candidate_scores=scored.candidate_scores.to_dict("list"),
             importance={
                 "feature": list(features.columns),
@@ -143,7 +144,7 @@ class Recipe:
 
     def _train(
         self,
-        thresholds: Mapping[Window, float],
+        limits: Mapping[Window, Limits],
         outcomes: pd.DataFrame,
         features: Features,
         fits: Fits,
@@ -155,7 +156,7 @@ class Recipe:
             rows, jobs = training_rows(outcomes, window), []
             if len(rows) > 1:  # a single row cannot be sampled
                 seed = self.learners[0].seed
-                data = training_set(rows, thresholds[window], features, self.task, self.thin, seed)
+                data = training_set(rows, limits[window], features, self.task, self.thin, seed)
                 jobs = [Job(fit_key(learner, data), learner, data) for learner in self.learners]
             last = rows["label_end"].max() if len(rows) else None
             keys = [job.key for job in jobs]
@@ -163,7 +164,7 @@ class Recipe:
             return jobs
 
         def jobs() -> Iterator[Job]:
-            for window in thresholds:
+            for window in limits:
                 if isinstance(prepared := attempt(prepare, window), Exception):
                     trained[window] = prepared
                 else:
@@ -172,7 +173,7 @@ class Recipe:
         errors = {}
         for done, (key, error) in enumerate(fits.train(jobs()), start=1):
             errors[key] = error
-            progress(done, done + (len(thresholds) - len(trained)) * len(self.learners))
+            progress(done, done + (len(limits) - len(trained)) * len(self.learners))
         for window, training in trained.items():
             keys = training.fits if isinstance(training, Training) else []
             trained[window] = next(filter(None, map(errors.get, keys)), training)
@@ -183,14 +184,14 @@ class Recipe:
         return _by_candidate([fits.predict(key, learner, matrix) for key, learner in pairs])
 
     def _select(
-        self, fold: Fold, rows: pd.DataFrame, predicted: np.ndarray, threshold: float
+        self, fold: Fold, rows: pd.DataFrame, predicted: np.ndarray, limits: Limits
     ) -> Selection:
         """The least loss on those of the inner validation `rows` that survive this fold's purge."""
         count, cv = len(self.candidates), training_rows(rows, fold.cv)
         if not len(predicted) or cv.empty:
             note = f"no {'CV row' if len(predicted) else 'inner model'}, so the middle candidate"
             return Selection(chosen=count // 2, losses=[np.nan] * count, note=note)
-        targets = self.task.targets(cv["outcome"].to_numpy(), threshold)
+        targets = self.task.targets(cv["outcome"].to_numpy(), limits)
         losses = self.task.losses(predicted[:, rows.index.searchsorted(cv.index)], targets)
         return Selection(chosen=int(np.argmin(losses)), losses=losses.tolist(), cv_rows=len(cv))
 

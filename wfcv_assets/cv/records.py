@@ -1,19 +1,19 @@
 """What each of a fold's three steps decided. The platform stores these as they are."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
-
-import numpy as np
 
 from wfcv_assets.cv.folds import BOUNDS, Fold, Role
 from wfcv_assets.models.learner import Candidate
 from wfcv_assets.records import Record
+from wfcv_assets.targets.task import Limits
 
 
 class Labelling(Record):
-    """One window's training rows, and the threshold that they give."""
+    """One window's training rows, and the limits that they set."""
 
-    threshold: float
+    limits: Limits
     rows: int
     rows_purged: int
     tail_rows: int
@@ -69,7 +69,7 @@ class Score(Record):
     note: str
     rows: int = 0
     signals: int = 0
-    threshold: float = np.nan
+    thresholds: tuple[float, ...]
     candidate_scores: dict[str, list[Any]] = {}
     importance: dict[str, list[Any]] = {}
 
@@ -92,8 +92,8 @@ class FoldRecords(NamedTuple):
             "fold": self.fold.key,
             **{name: self.fold[name] for name in ("fold_id", *BOUNDS, "purge_at")},
             **candidate_columns(model.candidate if model else {}),
-            "label_threshold": own.threshold,
-            "signal_threshold": score.threshold,
+            **by_side("label_threshold", own.limits.thresholds),
+            **by_side("signal_threshold", score.thresholds),
             "trees": model and model.trees,
             "status": score.status,
             "train_rows": own.rows,
@@ -103,6 +103,11 @@ class FoldRecords(NamedTuple):
             "model": model and model.key,
             "note": score.note,
         }
+
+
+def by_side(name: str, values: Iterable[Any]) -> dict[str, Any]:
+    """One side's value under `name`. With both sides, the second goes under `short_<name>`."""
+    return dict(zip((name, f"short_{name}"), values, strict=False))
 
 
 def candidate_columns(candidate: Candidate) -> dict[str, Any]:

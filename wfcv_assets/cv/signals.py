@@ -7,10 +7,10 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.cv.records import Selection, candidate_columns
+from wfcv_assets.cv.records import Selection, by_side, candidate_columns
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.models.learner import Candidate, score_summary
-from wfcv_assets.targets.task import PERCENTILE_STEPS, Side, Target, Task
+from wfcv_assets.targets.task import PERCENTILE_STEPS, Limits, Side, Target, Task, one_side
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class ScoredFold:
     oos: pd.DataFrame
     candidates: pd.DataFrame
     candidate_scores: pd.DataFrame
-    threshold: float
+    thresholds: tuple[float, ...]
 
 
 def calibrate_prediction_threshold(
@@ -39,7 +39,7 @@ def calibrate_prediction_threshold(
     >>> calibrate_prediction_threshold(range(101), "short", 5, target="return")
     5.0
     """
-    given = {"side": side, "signal_percentile": signal_percentile}
+    given = {"side": one_side(side), "signal_percentile": signal_percentile}
     targets = [target] if target else get_args(Target)
     tasks = [Task.parse(given | {"target": one}) for one in targets]
     if len({task.prediction_direction for task in tasks}) > 1:
@@ -54,8 +54,9 @@ def calibrate_prediction_threshold(
         return np.nan
     rank = round(task.prediction_percentile * 100) * (len(scores) - 1) / PERCENTILE_STEPS
     threshold = np.interp(rank, np.arange(len(scores)), scores)
-    if task.signals(scores, threshold).all():
-        # Nearly all rows share the weakest prediction: only those beyond it may signal.
+    too_many = 1 if task.is_classifier else 0.5 + task.intended_rate
+    if task.signals(scores, threshold).mean() >= too_many:
+        # The bulk of the rows share this prediction: only those beyond it may signal.
         threshold = np.nextafter(threshold, task.prediction_direction * np.inf)
     return float(threshold)
 
@@ -66,32 +67,31 @@ def score_rows(
     predicted: np.ndarray,
     training_scores: np.ndarray,
     selection: Selection,
-    label_threshold: float,
+    limits: Limits,
     task: Task,
 ) -> ScoredFold:
     """Signal and label validation `rows`. Both arrays have a row for each candidate."""
-    chosen = selection.chosen
-    thresholds = np.array(
-        [
-            calibrate_prediction_threshold(scores, task.side, task.signal_percentile, task.target)
-            for scores in training_scores
-        ]
-    )
-    signals = task.signals(predicted, thresholds[:, None])
+    chosen, sides = selection.chosen, task.sides
+    thresholds = np.array([_thresholds(training_scores, side) for side in sides])
+    directions = np.zeros(predicted.shape, np.int8)
+    for side, levels in zip(sides, thresholds, strict=True):
+        directions[side.signals(predicted, levels[:, None])] += side.direction
+    # Of two thresholds, a row shows the nearer.
+    first, last = thresholds[[0, -1], chosen]
     outcomes = rows["outcome"].to_numpy()
     oos = rows.assign(
         prediction=predicted[chosen],
-        threshold=thresholds[chosen],
-        signal=signals[chosen],
-        direction=(signals[chosen] * task.direction).astype(np.int8),
-        label=task.labels(outcomes, label_threshold),
+        threshold=np.where(predicted[chosen] >= (first + last) / 2, first, last),
+        signal=directions[chosen] != 0,
+        direction=directions[chosen],
+        label=task.labels(outcomes, *limits.thresholds),
     )
     known, losses = ~np.isnan(outcomes), np.full(len(predicted), np.nan)
     if known.any():
-        losses = task.losses(predicted[:, known], task.targets(outcomes[known], label_threshold))
+        losses = task.losses(predicted[:, known], task.targets(outcomes[known], limits))
     table = pd.DataFrame(map(candidate_columns, candidates))
     scores = table.assign(
-        threshold=thresholds,
+        **by_side("threshold", thresholds),
         cv_loss=selection.losses,
         oos_loss=losses,
         chosen=table.index == chosen,
@@ -102,8 +102,15 @@ def score_rows(
             "settings": pd.Categorical(table["settings"]).take(each),
             "rounds": table["rounds"].to_numpy()[each],
             "prediction": predicted.T.ravel(),
-            "signal": signals.T.ravel(),
+            "signal": directions.T.ravel() != 0,
         },
         index=rows.index.repeat(len(table)),
     )
-    return ScoredFold(oos, by_each, scores, float(thresholds[chosen]))
+    return ScoredFold(oos, by_each, scores, tuple(thresholds[:, chosen].tolist()))
+
+
+def _thresholds(training_scores: np.ndarray, side: Task) -> list[float]:
+    return [
+        calibrate_prediction_threshold(scores, side.side, side.signal_percentile, side.target)
+        for scores in training_scores
+    ]

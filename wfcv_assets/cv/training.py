@@ -9,7 +9,7 @@ import pandas as pd
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.models.learner import TrainingSet
-from wfcv_assets.targets.task import Task
+from wfcv_assets.targets.task import Limits, Task
 
 _AUTO_MIN_ROWS = 100_000
 _AUTO_ROWS_KEPT = 22_000
@@ -26,23 +26,23 @@ class Features(NamedTuple):
 
 def training_set(
     rows: pd.DataFrame,
-    threshold: float,
+    limits: Limits,
     features: Features,
     task: Task,
     thin: Literal["auto"] | int,
     seed: Any,
 ) -> TrainingSet:
-    """`rows` have survived the purge, and `threshold` labels them."""
+    """`rows` have survived the purge, and set the `limits`."""
     thin = _automatic_thinning(len(rows), task) if thin == "auto" else thin
     weights = calibration = None
     if thin > 1:
-        tail = task.labels(rows["outcome"].to_numpy(), threshold) == 1
+        tail = task.labels(rows["outcome"].to_numpy(), *limits.thresholds) == 1
         kept = tail | _one_in(thin, rows.index, f"thin {seed}")
         # The kept rows would bias the signal threshold, so it gets a sample blind to the label.
         sampled = _one_in(max(len(rows) // _CALIBRATION_ROWS, 1), rows.index, f"calibrate {seed}")
         calibration = features.at(rows.index[sampled])
         rows, weights = rows[kept], np.where(tail[kept], 1, thin).astype(np.float32)
-    targets = task.targets(rows["outcome"].to_numpy(), threshold).astype(np.float32)
+    targets = task.targets(rows["outcome"].to_numpy(), limits).astype(np.float32)
     ends = instants_of(rows["label_end"])
     return TrainingSet(features.at(rows.index), targets, ends, weights, calibration, thin)
 

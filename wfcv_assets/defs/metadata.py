@@ -8,7 +8,7 @@ import dagster as dg
 import pandas as pd
 
 from wfcv_assets.cv.folds import Fold
-from wfcv_assets.cv.records import Choice, Labels, Score, candidate_columns
+from wfcv_assets.cv.records import Choice, Labels, Score, by_side, candidate_columns
 from wfcv_assets.store.chunks import ChunkedTable
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.folds import FoldPlan
@@ -93,9 +93,10 @@ def _period(start: pd.Timestamp, end: pd.Timestamp) -> str:
 def _facts(result: Labels | Choice | Score | None) -> dict[str, Any]:
     match result:
         case Labels(windows=windows):
+            inner = windows["inner"].limits.thresholds if "inner" in windows else ()
             return {
-                "label threshold": windows["own"].threshold,
-                "inner label threshold": windows["inner"].threshold if "inner" in windows else None,
+                **_by_side("label threshold", windows["own"].limits.thresholds),
+                **_by_side("inner label threshold", inner),
                 "training rows": windows["own"].rows,
                 "tail rows": windows["own"].tail_rows,
                 "rows purged": windows["own"].rows_purged,
@@ -118,11 +119,15 @@ def _facts(result: Labels | Choice | Score | None) -> dict[str, Any]:
             return {
                 "dagster/partition_row_count": rows,
                 **result.model_dump(include={"status", "signals", "note"}),
-                "signal threshold": result.threshold,
+                **_by_side("signal threshold", result.thresholds),
                 "signal rate": result.signals / rows if rows else None,
                 "oos loss": scores["oos_loss"][scores["chosen"].index(True)] if rows else None,
             }
     return {"note": "no row to train on"}
+
+
+def _by_side(name: str, values: tuple[float, ...]) -> dict[str, float]:
+    return {key.replace("_", " "): value for key, value in by_side(name, values).items()}
 
 
 def _table(tail: pd.DataFrame, rows: int) -> dict[str, Any]:

@@ -47,13 +47,15 @@ class Past:
         for fold in (fold for fold in plan.folds if fold.name in cut.folds):
             _, labels, choice, score = fold.records
             decisions |= {
-                f"label threshold of {fold.name}": repr(labels.windows["own"].threshold),
+                f"label threshold of {fold.name}": repr(labels.windows["own"].limits),
                 f"model of {fold.name}": choice.model
                 and (choice.model.key, choice.model.candidate),
-                f"signal threshold of {fold.name}": repr(score.threshold),
+                f"signal threshold of {fold.name}": repr(score.thresholds),
             }
             if score.rows:
-                parts.append(fold.signals.read("oos", ["ts", "known_at", "prediction", "signal"]))
+                parts.append(
+                    fold.signals.read("oos", ["ts", "known_at", "prediction", "direction"])
+                )
         rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame({"known_at": []})
         return cls(decisions, rows[rows["known_at"] <= cut.time])
 
@@ -148,25 +150,35 @@ def _explicit_timestamps(con: duckdb.DuckDBPyConnection) -> CheckResult:
 
 def _right_tail(plan: Plan, con: duckdb.DuckDBPyConnection) -> CheckResult:
     """Labelled rows lie beyond all others on the side's own tail, and so do signalled ones."""
-    task = plan.settings
-    wrong = con.execute(
-        """SELECT fold FROM oos JOIN signals USING (ts, fold) GROUP BY fold
-        HAVING min($side * outcome) FILTER (label = 1) <= max($side * outcome) FILTER (label = 0)
-            OR min($way * oos.prediction) FILTER (signal)
-                <= max($way * oos.prediction) FILTER (NOT signal)
-            OR bool_or(direction != signal::INTEGER * $side)""",
-        {"side": task.direction, "way": task.prediction_direction},
-    ).fetchall()
-    if wrong:
-        return CheckResult(False, f"the wrong tail in fold {listing(np.ravel(wrong))}")
-    [(mean,)] = con.sql(
-        "SELECT coalesce(avg(forward_return), 0) FROM oos WHERE label = 1"
-    ).fetchall()
-    end = "highest" if task.prediction_direction > 0 else "lowest"
-    return CheckResult(
-        True,
-        f"{task.side}: labelled bars move {mean:+.3g} on average; the {end} predictions signal",
-    )
+    found, sides = [], plan.settings.sides
+    for side in sides:
+        # With both sides, each answers for the labels on its own half, and for its own signals.
+        labelled, signalled = "label = 1", "signal"
+        if len(sides) > 1:
+            middle = "(label_threshold + short_label_threshold) / 2"
+            labelled += f" AND {side.direction} * (outcome - {middle}) > 0"
+            signalled += f" AND direction != {-side.direction}"
+        rows = f"""WITH rows AS (
+            SELECT *, {labelled} AS labelled, {signalled} AS signalled,
+                {side.direction} * outcome AS gain,
+                {side.prediction_direction} * prediction AS strength
+            FROM oos JOIN signals USING (ts, fold, prediction) JOIN folds USING (fold))"""
+        wrong = con.sql(
+            f"""{rows} SELECT fold FROM rows GROUP BY fold
+            HAVING min(gain) FILTER (labelled) <= max(gain) FILTER (label = 0)
+                OR min(strength) FILTER (signalled) <= max(strength) FILTER (NOT signalled)
+                OR bool_or(signalled != (direction = {side.direction}))"""
+        ).fetchall()
+        if wrong:
+            return CheckResult(False, f"the wrong tail in fold {listing(np.ravel(wrong))}")
+        [(mean,)] = con.sql(
+            f"{rows} SELECT coalesce(avg(forward_return), 0) FROM rows WHERE labelled"
+        ).fetchall()
+        end = "highest" if side.prediction_direction > 0 else "lowest"
+        found.append(
+            f"{side.side}: labelled bars move {mean:+.3g} on average; the {end} predictions signal"
+        )
+    return CheckResult(True, ". ".join(found))
 
 
 def _folds_stored(plan: Plan, con: duckdb.DuckDBPyConnection) -> CheckResult:

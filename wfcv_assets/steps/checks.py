@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import duckdb
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from wfcv_assets.cv.recipe import Recipe
-from wfcv_assets.cv.records import FoldRecords
+from wfcv_assets.cv.records import FoldRecords, by_side
 from wfcv_assets.errors import listing
 from wfcv_assets.market.sessions import Session
 from wfcv_assets.store.fits import FitCache
@@ -56,13 +57,19 @@ class Staged:
     def column(self, query: str, **parameters: Any) -> list[Any]:
         return [row[0] for row in self.con.execute(query, parameters).fetchall()]
 
-    def measure(self, start: Any, end: Any, purge_at: Any) -> tuple[int, float]:
-        """The number of labelled rows in a period that survive a purge, and their percentile."""
+    def measure(self, start: Any, end: Any, purge_at: Any) -> tuple[int, list[float]]:
+        """The number of labelled rows in a period that survive a purge, and their percentiles.
+
+        Those are each side's label percentile, and then the two at which targets are clipped.
+        """
+        task = self.recipe.task
+        percentiles = [side.label_percentile for side in task.sides]
+        percentiles += [100 - task.clip_percentile, task.clip_percentile]
         if (start, end, purge_at) not in self._measured:
             [self._measured[start, end, purge_at]] = self.con.execute(
-                """SELECT count(outcome), coalesce(quantile_cont(outcome, ?), 'nan') FROM past
+                """SELECT count(outcome), quantile_cont(outcome, ?) FROM past
                 WHERE ts >= ? AND ts < ? AND label_end < ?""",
-                [self.recipe.task.label_percentile / 100, start, end, purge_at],
+                [[percentile / 100 for percentile in percentiles], start, end, purge_at],
             ).fetchall()
         return self._measured[start, end, purge_at]
 
@@ -160,20 +167,30 @@ def thresholds_from_training_rows(staged: Staged) -> CheckResult:
     for fold, labels, choice, score in staged.folds:
         for role, window in staged.recipe.windows(fold).items():
             limit = min(window.purge_at, window.val_start)
-            rows, percentile = staged.measure(window.train_start, window.train_end, limit)
-            expected = task.fixed_label_threshold or percentile
-            if rows and not _same(labels.windows[role].threshold, expected):
+            rows, percentiles = staged.measure(window.train_start, window.train_end, limit)
+            if not rows:
+                continue
+            thresholds, clip = labels.windows[role].limits
+            pairs = zip(task.sides, percentiles, strict=False)
+            if not _same(thresholds, [side.fixed_label_threshold or at for side, at in pairs]):
                 faults.append(f"{fold.key} ({role} label threshold)")
+            if clip and not _same(clip, percentiles[-2:]):
+                faults.append(f"{fold.key} ({role} clipping)")
         if score.status == "ok" and choice.model:
             scores = staged.fits.scores(choice.model.key)[choice.model.position]
-            if not _same(score.threshold, np.percentile(scores, task.prediction_percentile)):
+            expected = np.percentile(scores, [side.prediction_percentile for side in task.sides])
+            if not _same(score.thresholds, expected):
                 faults.append(f"{fold.key} (signal threshold)")
+    sides = by_side("signal_threshold", task.sides)
+    first, last = "signal_threshold", list(sides)[-1]
+    direction = " + ".join(
+        f"if({side.prediction_direction} * (prediction - {column}) >= 0, {side.direction}, 0)"
+        for column, side in sides.items()
+    )
     faults += staged.column(
-        """SELECT DISTINCT fold || ' (signals)' FROM scored JOIN folds USING (fold)
-        WHERE threshold IS DISTINCT FROM signal_threshold
-            OR direction != if($way * prediction >= $way * threshold, $direction, 0)""",
-        way=task.prediction_direction,
-        direction=task.direction,
+        f"""SELECT DISTINCT fold || ' (signals)' FROM scored JOIN folds USING (fold)
+        WHERE threshold IS DISTINCT FROM if(prediction >= ({first} + {last}) / 2, {first}, {last})
+            OR direction != {direction}"""
     )
     passed = f"label and signal thresholds of {len(staged.folds)} folds match their training rows"
     return _result(faults, "Thresholds do not come from training rows in", passed)
@@ -188,8 +205,8 @@ CHECKS = (
 )
 
 
-def _same(stored: float, expected: float) -> bool:
-    return bool(np.isclose(stored, expected, rtol=1e-9, atol=1e-15))
+def _same(stored: ArrayLike, expected: ArrayLike) -> bool:
+    return bool(np.allclose(stored, expected, rtol=1e-9, atol=1e-15))
 
 
 def _result(faults: Any, failed: str, passed: str) -> CheckResult:

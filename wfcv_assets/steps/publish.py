@@ -14,7 +14,7 @@ from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.manifests import OosManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.renames import follow_renames
-from wfcv_assets.store.schemas import columns_of, validated
+from wfcv_assets.store.schemas import SCHEMAS, validated
 from wfcv_assets.store.snapshot import Stage, staging
 from wfcv_assets.store.trials import log_trial
 from wfcv_assets.store.views import create_views, published_queries, scan
@@ -57,7 +57,7 @@ def _lacking(folds: list[FoldPlan]) -> str:
 
 def _assemble(folds: list[FoldPlan], stage: Stage) -> None:
     def write(table: str, rows: pd.DataFrame) -> None:
-        stage.write(f"{table}.parquet", validated(rows[columns_of(table)], table))
+        stage.write(f"{table}.parquet", validated(rows.filter(list(SCHEMAS[table].columns)), table))
 
     scored = [fold for fold in folds if fold.records.score.rows]
     for fold in scored:

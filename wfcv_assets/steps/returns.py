@@ -12,10 +12,13 @@ from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter
 from wfcv_assets.store.manifests import BarsManifest, ReturnsManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.snapshot import staging
-from wfcv_assets.targets.returns import ReturnSettings, compute_returns
+from wfcv_assets.targets.returns import ReturnSettings, compute_returns, has_daily_opens
 
 _NOTABLE_NULL_SHARE = 0.1
-_DAILY_NOTE = "A daily bar known at the close has `tradable` false: act at the next open."
+_DAILY_NOTE = (
+    "These daily bars have no opens, so returns start at a close that has passed by the time it is "
+    "known, and `tradable` is false. Add opens, or set entry_delay = 1."
+)
 
 
 def store_returns(
@@ -31,7 +34,10 @@ def store_returns(
     horizon = Horizon.resolve(settings.horizon, bar_size)
     # Bars never overlap, so no horizon spans more rows than it has bars. One more row shows a
     # pause at the horizon's end, and another serves the late entry.
-    near = Neighbourhoods(bars, settings.volatility_bars, horizon.bars + settings.entry_delay + 2)
+    ahead = horizon.bars + settings.entry_delay + 2
+    near = Neighbourhoods(bars, settings.warm_up_rows(bar_size), ahead)
+    daily = bar_size >= pd.Timedelta(days=1)
+    at_open = daily and bool(has_daily_opens(bars.read(), bar_size, dataset.unit).any())
 
     def of_bars(rows: pd.DataFrame) -> pd.DataFrame:
         table = compute_returns(rows, bar_size, settings, dataset.session, dataset.unit)
@@ -49,9 +55,15 @@ def store_returns(
         nulls = sum(chunk.nulls.get("forward_return", 0) for chunk in writer.chunks)
         share = nulls / sum(chunk.rows for chunk in writer.chunks)
         notes = [_null_note(share, horizon, settings.horizon)] * (share > _NOTABLE_NULL_SHARE)
-        notes += [_DAILY_NOTE] * (bar_size >= pd.Timedelta(days=1))
+        notes += [_DAILY_NOTE] * (daily and not at_open)
         writer.publish(
-            ReturnsManifest(key=key, columns=settings.columns, null_share=share, warnings=notes)
+            ReturnsManifest(
+                key=key,
+                columns=settings.columns,
+                null_share=share,
+                enters_at_open=at_open,
+                warnings=notes,
+            )
         )
     return stored.reread()
 

@@ -16,7 +16,7 @@ from wfcv_assets.store.files import stat_fingerprint
 from wfcv_assets.store.manifests import BarsManifest, FeaturesManifest
 
 # Raise this with any change that alters a result. All is made again, from fits that still apply.
-RESULTS_VERSION = 2
+RESULTS_VERSION = 3
 
 
 class DatasetPlan:

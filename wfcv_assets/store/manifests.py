@@ -61,6 +61,7 @@ class FeaturesManifest(TableManifest):
 
 class ReturnsManifest(TableManifest):
     null_share: float = 0
+    enters_at_open: bool = False
 
 
 class FoldsManifest(Manifest):

@@ -15,7 +15,7 @@ class Neighbourhoods:
     def __init__(self, bars: ChunkedTable[BarsManifest], before: int, after: int = 0) -> None:
         self._bars, self._before, self._after = bars, before, after
         by_file = {chunk.file: chunk for chunk in bars.chunks}
-        self._read = lru_cache(maxsize=4)(lambda file: bars.read([by_file[file]]))
+        self._read = lru_cache(maxsize=8)(lambda file: bars.read([by_file[file]]))
 
     def key(self, position: int) -> list[str]:
         return [chunk.key for chunk in self._bars.around(position, self._before, self._after)]

@@ -188,7 +188,11 @@ class Plan:
         """What was tried, apart from the data that it was tried on."""
         dataset = self.dataset.settings.model_dump(mode="json", exclude={"bars"})
         dataset["feature_digest"] = self.dataset.features.manifest.identity
-        return self.settings.model_dump(mode="json") | {"dataset": dataset}
+        settings = self.settings.model_dump(mode="json") | {"dataset": dataset}
+        # Version 0.1.0 gave other results for the same settings, but for the classic recipe.
+        classic = self.settings.is_classifier and self.settings.outcome == "return"
+        as_released = classic and not self.returns.manifest.enters_at_open
+        return settings if as_released else settings | {"method": 2}
 
     @property
     def notes(self) -> list[str]:

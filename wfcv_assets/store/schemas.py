@@ -16,6 +16,9 @@ _KINDS = {
     "open high low close raw_close prediction": pa.Column(float, _FINITE),
     "forward_return outcome": pa.Column(float, _FINITE, nullable=True),
     "volume threshold label_threshold signal_threshold": pa.Column(float, nullable=True),
+    "short_threshold short_label_threshold short_signal_threshold": pa.Column(
+        float, nullable=True, required=False
+    ),
     "cv_loss oos_loss gain drift value": pa.Column(float, nullable=True),
     "label": pa.Column(float, pa.Check.isin([0, 1]), nullable=True),
     "direction": pa.Column(np.int8, pa.Check.isin([-1, 0, 1])),
@@ -56,7 +59,7 @@ _TABLES: dict[str, tuple[str, list[pa.Check]]] = {
     "folds": (
         "fold fold_id train_start train_end val_start val_end complete label_threshold "
         "signal_threshold rounds trees settings status purge_at train_rows rows_purged val_rows "
-        "signals model note",
+        "signals model note short_label_threshold short_signal_threshold",
         [pa.Check(lambda t: t["fold"].is_unique and t["fold_id"].is_unique, name="unique folds")],
     ),
     "oos": (
@@ -65,7 +68,10 @@ _TABLES: dict[str, tuple[str, list[pa.Check]]] = {
     ),
     "signals": (_SIGNALS, []),
     "candidates": ("ts fold settings rounds prediction signal", []),
-    "candidate_scores": ("fold settings rounds threshold cv_loss oos_loss chosen", []),
+    "candidate_scores": (
+        "fold settings rounds threshold cv_loss oos_loss chosen short_threshold",
+        [],
+    ),
     "importance": ("fold feature gain drift", []),
     "metrics": ("fold metric item value", []),
     "issued": (f"{_SIGNALS} issued_at model", [_IN_ORDER]),
@@ -78,8 +84,14 @@ SCHEMAS = {
 
 
 def columns_of(table: str) -> list[str]:
-    """In order. Settings add more to `features` and `returns`."""
-    return list(SCHEMAS[table].columns)
+    """Those that it always has, in order. Settings add more to `features` and `returns`."""
+    return [name for name, column in SCHEMAS[table].columns.items() if column.required]
+
+
+def selection_of(table: str) -> str:
+    """Its columns in SQL. A table with optional ones is stored just as it is shown."""
+    always = columns_of(table)
+    return ", ".join(always) if always == list(SCHEMAS[table].columns) else "*"
 
 
 def validated(frame: pd.DataFrame, *tables: str) -> pd.DataFrame:

@@ -67,8 +67,8 @@ def _trial_key(text: str) -> str:
     settings = json.loads(text)
     dataset = settings["dataset"] | {"bars": "any"}
     dataset["features"] = [source or "builtin" for source in dataset["features"]]
-    features = dataset.pop("feature_digest")
-    return fingerprint(_as_read_today(DatasetSettings, dataset), experiment_key(settings), features)
+    made_by = dataset.pop("feature_digest"), settings.pop("method", 1)
+    return fingerprint(_as_read_today(DatasetSettings, dataset), experiment_key(settings), made_by)
 
 
 def _as_read_today(kind: type[DatasetSettings | ExperimentSettings], values: Any) -> str:

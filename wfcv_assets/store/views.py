@@ -16,7 +16,7 @@ import duckdb
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.project import Project
 from wfcv_assets.store.filesystem import HeldFileSystem
-from wfcv_assets.store.schemas import SCHEMAS, columns_of
+from wfcv_assets.store.schemas import SCHEMAS, selection_of
 from wfcv_assets.store.versions import (
     DATASET_TABLES,
     PUBLISHED,
@@ -40,7 +40,7 @@ def scan(folder: Path, pattern: str = "*.parquet") -> str:
 def published_queries(folder: Path) -> dict[str, str]:
     """The tables of a published or staged `oos`."""
     return {
-        table: f"SELECT {', '.join(columns_of(table))} FROM {scan(folder, pattern)}"
+        table: f"SELECT {selection_of(table)} FROM {scan(folder, pattern)}"
         for table, pattern in PUBLISHED.items()
     }
 
@@ -98,7 +98,7 @@ def open_table(project: Project, owner: str, table: str) -> Iterator[duckdb.Duck
 def _query(kind: str, owner: str, table: str) -> str:
     which = f"({_TRANSACTION}, '{kind}', {_text(owner)}, '{table}')"
     chosen = table in ("features", "returns")
-    columns = f"COLUMNS(wfcv_columns{which})" if chosen else ", ".join(columns_of(table))
+    columns = f"COLUMNS(wfcv_columns{which})" if chosen else selection_of(table)
     order = " ORDER BY issued_at, ts" if table == "issued" else ""
     return f"SELECT {columns} FROM read_parquet(wfcv_files{which}){order}"
 

@@ -34,9 +34,10 @@ def as_outcomes(
     return table.assign(outcome=outcome)
 
 
-def kind_of_outcome(outcomes: pd.DataFrame) -> Outcome:
-    """Only barrier outcomes are labelled differently, and they carry a column that says so."""
-    return "barrier" if "barrier" in outcomes else "return"
+def kind_of_outcome(returns: pd.DataFrame | pd.Series) -> Outcome:
+    """A caller's returns say by their columns what they hold."""
+    columns = returns.columns if isinstance(returns, pd.DataFrame) else ()
+    return "barrier" if "barrier" in columns else "scaled" if "outcome" in columns else "return"
 
 
 def _label_ends(returns: pd.Series, horizon: str | None, session: Session) -> pd.Series:

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.market.expected_size import expected_size, warm_up_rows
 from wfcv_assets.market.horizon import Horizon, default_max_gap, last_row_before_hole
 from wfcv_assets.market.prices import ReturnUnit, as_bars, move, trailing_volatility
 from wfcv_assets.market.rolling import ratio
@@ -16,6 +17,10 @@ from wfcv_assets.targets.barriers import first_touch
 from wfcv_assets.validation import Duration, Settings, compared_as, parse_duration, readable_by
 
 Outcome = Literal["return", "scaled", "barrier"]
+
+_DAY = pd.Timedelta(days=1)
+# A missing open is stored as the close. So many such bars in a row show that there are no opens.
+_BARS_WITHOUT_OPENS = 10
 
 
 def _read_hours(text: str) -> tuple[timedelta, timedelta]:
@@ -43,6 +48,12 @@ class ReturnSettings(Settings):
         """What users see of the returns. With no `outcome`, their own `forward_return` counts."""
         extra = {"return": [], "scaled": ["outcome"], "barrier": ["outcome", "barrier"]}
         return ["forward_return", "label_end", *extra[self.outcome]]
+
+    def warm_up_rows(self, bar_size: pd.Timedelta) -> int:
+        """How many earlier bars a row of the returns can read."""
+        if self.outcome == "return":
+            return max(self.volatility_bars, _BARS_WITHOUT_OPENS)
+        return warm_up_rows(bar_size, self.volatility_bars)
 
 
 def forward_returns(
@@ -83,18 +94,21 @@ def compute_returns(
     """`forward_returns` of any run of bars, with what the report needs to judge a signal."""
     times, horizon = bars.index, Horizon.resolve(settings.horizon, bar_size)
     volatility = trailing_volatility(bars["close"].to_numpy(), settings.volatility_bars, unit)
-    prompt = _outcomes(bars, bar_size, horizon, volatility, settings, session, unit)
+    prompt = _outcomes(bars, bar_size, horizon, settings, session, unit)
     late = _delayed(prompt[["forward_return", "label_end"]], max(settings.entry_delay, 1))
     known_at = pd.DatetimeIndex(bars["known_at"])
     delay = settings.entry_delay * bar_size if horizon.clock else timedelta(0)
+    in_session = (
+        session.locate(known_at).is_open
+        & session.locate(known_at + delay).is_open
+        & horizon.ends_in_session(times + delay, session)
+    )
     table = _delayed(prompt, settings.entry_delay).assign(
         late_return=late["forward_return"],
         late_end=late["label_end"],
         volatility=volatility,
         known_at=known_at,
-        tradable=session.locate(known_at).is_open
-        & session.locate(known_at + delay).is_open
-        & horizon.ends_in_session(times + delay, session),
+        tradable=in_session | has_daily_opens(bars, bar_size, unit),
     )
     return table[_within_hours(times, settings.hours, session)] if settings.hours else table
 
@@ -103,26 +117,27 @@ def _outcomes(
     bars: pd.DataFrame,
     bar_size: pd.Timedelta,
     horizon: Horizon,
-    volatility: np.ndarray,
     settings: ReturnSettings,
     session: Session,
     unit: ReturnUnit,
 ) -> pd.DataFrame:
-    """The outcome of entering at each bar's own close."""
+    """The outcome of entering as soon as each bar is known."""
     times, close = bars.index, bars["close"].to_numpy()
     max_gap = parse_duration(settings.max_gap) if settings.max_gap else default_max_gap(bar_size)
     end, known = horizon.reach(times, session, max_gap)
-    scale = volatility * np.sqrt(horizon.bars)
-    columns = {}
+    entry, columns = _entry_prices(bars, bar_size, unit), {}
+    if settings.outcome != "return":
+        recent = settings.volatility_bars
+        scale = expected_size(bars["close"], bar_size, horizon, recent, session, unit)
     if settings.outcome == "barrier":
         scale = scale * settings.barrier
-        width = scale if unit == "points" else scale * close
-        touch = first_touch(close, close - width, close + width, end)
+        width = scale if unit == "points" else scale * entry
+        touch = first_touch(close, entry - width, entry + width, end)
         # Before a closure only the touches would have a label, which would teach the clock.
         known = ((touch >= 0) | known) & (scale > 0) & horizon.ends_in_session(times, session)
         end = np.where(touch >= 0, touch, end)
-        columns["barrier"] = np.where(known, np.sign(close[end] - close) * (touch >= 0), np.nan)
-    outcome = change = np.where(known, move(close, close[end], unit), np.nan)
+        columns["barrier"] = np.where(known, np.sign(close[end] - entry) * (touch >= 0), np.nan)
+    outcome = change = np.where(known, move(entry, close[end], unit), np.nan)
     if settings.outcome != "return":
         outcome = ratio(change, scale)
     if "barrier" in columns:
@@ -130,6 +145,30 @@ def _outcomes(
         outcome = np.where(touch >= 0, columns["barrier"], outcome.clip(-inside, inside))
     base = {"forward_return": change, "label_end": times[end].where(known), "outcome": outcome}
     return pd.DataFrame(base | columns, index=times)
+
+
+def _entry_prices(bars: pd.DataFrame, bar_size: pd.Timedelta, unit: ReturnUnit) -> np.ndarray:
+    """Each bar's close, or on daily bars the next open.
+
+    A daily close is usually a settlement from hours before the session ends. The bar's own high
+    and low would then tell of a return that began at its close.
+    """
+    opens = _opens(bars, unit).where(has_daily_opens(bars, bar_size, unit))
+    return opens.shift(-1).fillna(bars["close"]).to_numpy()
+
+
+def has_daily_opens(bars: pd.DataFrame, bar_size: pd.Timedelta, unit: ReturnUnit) -> np.ndarray:
+    """Which bars are daily ones with opens, going by that bar and those just before it."""
+    if bar_size < _DAY:
+        return np.zeros(len(bars), dtype=bool)
+    differs = _opens(bars, unit) != bars["close"]
+    return differs.rolling(_BARS_WITHOUT_OPENS, min_periods=1).max().to_numpy(bool)
+
+
+def _opens(bars: pd.DataFrame, unit: ReturnUnit) -> pd.Series:
+    """A notebook's opens, with the missing ones filled as the reader fills them."""
+    opens = bars["open"].astype(float)
+    return opens.where(opens.notna() if unit == "points" else opens > 0, bars["close"])
 
 
 def _delayed(outcomes: pd.DataFrame, bars: int) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Side and target, resolved once. No other code asks whether an experiment is long or short."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -9,11 +9,20 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.targets.returns import Outcome
 from wfcv_assets.validation import Decides, Settings
 
-Side = Literal["long", "short"]
+Side = Literal["long", "short", "both"]
 Target = Literal["tail", "return"]
 
 # A signal percentile is a multiple of 0.01, so a fit need keep only this many training scores.
 PERCENTILE_STEPS = 10_000
+_PERCENTILES = ("label_percentile", "signal_percentile")
+_CLIP_PERCENTILE = 98.0
+
+
+class Limits(NamedTuple):
+    """What a window's training outcomes decide: each side's label threshold, and any clipping."""
+
+    thresholds: tuple[float, ...]
+    clip: tuple[float, float] | None = None
 
 
 class Task(Settings):
@@ -26,6 +35,7 @@ class Task(Settings):
     outcome: Outcome = "return"
     label_percentile: float = Field(95, gt=0, lt=100, strict=True)
     signal_percentile: Annotated[float, Decides("signals")] = Field(95, gt=0, lt=100, strict=True)
+    clip_percentile: float = Field(_CLIP_PERCENTILE, gt=50, le=100, strict=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -33,19 +43,22 @@ class Task(Settings):
         if not isinstance(values, dict):
             return values
         tail = 5 if str(values.get("side")).lower() == "short" else 95
-        names = ("label_percentile", "signal_percentile")
-        return values | {name: tail for name in names if values.get(name) is None}
+        return values | {name: tail for name in _PERCENTILES if values.get(name) is None}
 
     @model_validator(mode="after")
-    def _check_percentiles(self) -> "Task":
-        for name in ("label_percentile", "signal_percentile"):
+    def _check_combinations(self) -> "Task":
+        if self.side == "both" and self.is_classifier:
+            raise WfcvError('side = "both" needs target = "return": a classifier knows one tail.')
+        if self.is_classifier and self.clip_percentile != _CLIP_PERCENTILE:
+            raise WfcvError('clip_percentile has no effect without target = "return".')
+        for name in _PERCENTILES:
             percentile = getattr(self, name)
             if (percentile - 50) * self.direction < 0:
                 meant = (
                     percentile * 100 if percentile < 1 and self.direction > 0 else 100 - percentile
                 )
                 raise WfcvError(
-                    f"{name} = {percentile:g} is the wrong tail for a {self.side} side. "
+                    f"{name} = {percentile:g} is the wrong tail for a {self.sides[0].side} side. "
                     f"Did you mean {meant:g}?"
                 )
         if round(self.signal_percentile, 2) != round(self.signal_percentile, 9):
@@ -53,9 +66,18 @@ class Task(Settings):
         return self
 
     @property
+    def sides(self) -> list["Task"]:
+        """Itself, or for "both" the long task and its mirror image, which share one model."""
+        if self.side != "both":
+            return [self]
+        mirrored = {name: round(100 - getattr(self, name), 10) for name in _PERCENTILES}
+        changes: list[dict[str, Any]] = [{"side": "long"}, {"side": "short", **mirrored}]
+        return [self.model_copy(update=change) for change in changes]
+
+    @property
     def direction(self) -> int:
-        """+1 to buy on a signal, -1 to sell."""
-        return 1 if self.side == "long" else -1
+        """+1 to buy on a signal, -1 to sell. "both" is stated by its long side."""
+        return -1 if self.side == "short" else 1
 
     @property
     def is_classifier(self) -> bool:
@@ -69,7 +91,7 @@ class Task(Settings):
     @property
     def intended_rate(self) -> float:
         """The share of training rows that signal."""
-        return 0.5 - abs(self.signal_percentile - 50) / 100
+        return len(self.sides) * (0.5 - abs(self.signal_percentile - 50) / 100)
 
     @property
     def prediction_percentile(self) -> float:
@@ -90,16 +112,33 @@ class Task(Settings):
     def loss_name(self) -> str:
         return "log loss" if self.is_classifier else "squared error"
 
-    def labels(self, outcomes: np.ndarray, threshold: float) -> np.ndarray:
-        """1 in the side's tail, 0 elsewhere, and NaN where the outcome is unknown."""
-        beyond = self.direction * outcomes >= self.direction * threshold
-        if threshold == 0:  # a bar that did not move is in no tail
-            beyond &= outcomes != 0
-        return np.where(np.isnan(outcomes), np.nan, beyond)
+    def limits(self, outcomes: np.ndarray) -> Limits:
+        """The limits that these training outcomes set."""
+        if not len(outcomes):
+            return Limits((np.nan,) * len(self.sides))
+        thresholds = tuple(
+            side.fixed_label_threshold or float(np.percentile(outcomes, side.label_percentile))
+            for side in self.sides
+        )
+        low, high = np.percentile(outcomes, [100 - self.clip_percentile, self.clip_percentile])
+        # Where nearly all outcomes are the same, the rest are all that there is to learn.
+        clips = self.clip_percentile < 100 and low < high
+        return Limits(thresholds, (float(low), float(high)) if clips else None)
 
-    def targets(self, outcomes: np.ndarray, threshold: float) -> np.ndarray:
-        """What a model learns to predict."""
-        return self.labels(outcomes, threshold) if self.is_classifier else outcomes
+    def labels(self, outcomes: np.ndarray, *thresholds: float) -> np.ndarray:
+        """1 in a side's tail, 0 elsewhere, and NaN where the outcome is unknown."""
+        in_tail = np.zeros(len(outcomes), dtype=bool)
+        for side, threshold in zip(self.sides, thresholds, strict=True):
+            beyond = side.direction * outcomes >= side.direction * threshold
+            # A bar that did not move is in no tail.
+            in_tail |= beyond & (outcomes != 0) if threshold == 0 else beyond
+        return np.where(np.isnan(outcomes), np.nan, in_tail)
+
+    def targets(self, outcomes: np.ndarray, limits: Limits) -> np.ndarray:
+        """What a model learns to predict. Unclipped, a few wild outcomes would decide its trees."""
+        if self.is_classifier:
+            return self.labels(outcomes, *limits.thresholds)
+        return outcomes.clip(*limits.clip) if limits.clip else outcomes
 
     def losses(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The mean loss of each row of `predictions`."""
@@ -111,3 +150,10 @@ class Task(Settings):
     def signals(self, predictions: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
         """Which predictions reach the threshold. None reaches a NaN one."""
         return self.prediction_direction * predictions >= self.prediction_direction * threshold
+
+
+def one_side(side: Side) -> Side:
+    """For the functions that take or give a single threshold."""
+    if str(side).lower() == "both":
+        raise WfcvError('Each side has a threshold of its own: ask for "long", and for "short".')
+    return side

@@ -7,6 +7,7 @@ from wfcv_assets.cv.settings import RecipeSettings
 from wfcv_assets.cv.training import Features, training_set
 from wfcv_assets.models.drift import feature_drift, feature_profile
 from wfcv_assets.models.learner import score_summary
+from wfcv_assets.targets.task import Limits
 
 
 def given(count=3_000, target="tail", first=0, thin="auto"):
@@ -18,7 +19,7 @@ def given(count=3_000, target="tail", first=0, thin="auto"):
     )
     features = Features(list("abcd"), lambda wanted: matrix[times.searchsorted(wanted)])
     return training_set(
-        rows[first:], 2.3, features, RecipeSettings(side="long", target=target), thin, 1
+        rows[first:], Limits((2.3,)), features, RecipeSettings(side="long", target=target), thin, 1
     )
 
 

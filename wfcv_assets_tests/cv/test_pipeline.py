@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,12 @@ OPTIONS = {
     "grid": {"model": {"grid": {"num_leaves": [2, 8]}}},
     "regression": {"model": {"target": "return"}},
     "scaled": {"returns": {"outcome": "scaled"}},
+    "both": {"side": "both", "returns": {"outcome": "scaled"}, "model": {"target": "return"}},
+    "both barriers, thinned": {
+        "side": "both",
+        "returns": {"outcome": "barrier"},
+        "model": {"target": "return", "thin": 2, "clip_percentile": 90},
+    },
     "barrier": {"returns": {"outcome": "barrier", "barrier": 1.0}},
     "delayed": {"returns": {"entry_delay": 2}},
     "hours": {"returns": {"hours": "08:30-15:00"}},
@@ -42,8 +49,9 @@ def decisions(fold):
 
 
 @pytest.mark.parametrize("horizon", ["30 bars", "3D"])
-@pytest.mark.parametrize("target", ["tail", "return"])
-@pytest.mark.parametrize("side", ["long", "short"])
+@pytest.mark.parametrize(
+    ("side", "target"), [*product(["long", "short"], ["tail", "return"]), ("both", "return")]
+)
 def test_equals_the_oracle(side, target, horizon):
     found = walk(BARS, horizon, side, model={"target": target, "thin": 1})
     features = wfcv.builtin_features(BARS)
@@ -52,13 +60,14 @@ def test_equals_the_oracle(side, target, horizon):
     assert [(f.fold.key, f.rounds) for f in found.folds] == list(
         zip(folds["fold"], folds["rounds"], strict=True)
     )
-    for name in ("label_threshold", "signal_threshold"):
+    for name in folds.filter(like="threshold"):
         np.testing.assert_allclose([getattr(f, name) for f in found.folds], folds[name], atol=1e-12)
     expected = rows[rows["chosen"]]
     assert found.predictions.index.equals(expected.index)
     np.testing.assert_allclose(found.predictions["prediction"], expected["prediction"], atol=1e-12)
     np.testing.assert_array_equal(found.signals, expected["signal"])
-    np.testing.assert_array_equal(found.predictions["label"], expected["label"])
+    for name in ("direction", "label"):
+        np.testing.assert_array_equal(found.predictions[name], expected[name])
 
 
 @pytest.mark.parametrize("option", OPTIONS)
@@ -71,7 +80,7 @@ def test_the_future_changes_nothing_before_it(option, horizon):
         for other in (replace_future(bars, cut), bars[bars["known_at"] <= cut]):
             after = walk(other, horizon, **OPTIONS[option]).predictions
             past = [
-                t.loc[t["known_at"] <= cut, ["prediction", "threshold", "signal"]]
+                t.loc[t["known_at"] <= cut, ["prediction", "threshold", "direction"]]
                 for t in (before, after)
             ]
             pd.testing.assert_frame_equal(*past, check_exact=True)

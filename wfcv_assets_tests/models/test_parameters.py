@@ -8,6 +8,7 @@ from lightgbm.basic import _ConfigAliases
 from wfcv_assets import WfcvError
 from wfcv_assets.cv.training import Features, training_set
 from wfcv_assets.settings import ExperimentSettings
+from wfcv_assets.targets.task import Limits
 
 RNG = np.random.default_rng(0)
 TIMES = pd.date_range("2024-01-01", periods=2_000, freq="1min", tz="UTC", unit="us")
@@ -94,7 +95,7 @@ def predictions(lightgbm, **keys):
     rows = pd.DataFrame({"outcome": RETURNS, "label_end": TIMES}, TIMES)
     matrix, [learner] = FEATURES.astype(np.float32), both.recipe().learners
     features = Features(list("abc"), lambda times: matrix[TIMES.searchsorted(times)])
-    fit = learner.fit(training_set(rows, 0.04, features, both, both.thin, learner.seed))
+    fit = learner.fit(training_set(rows, Limits((0.04,)), features, both, both.thin, learner.seed))
     found = fit.predict(matrix)
     np.testing.assert_array_equal(found[-1], fit.booster().predict(matrix))
     np.testing.assert_allclose(fit.scores, np.sort(found), atol=1e-12)

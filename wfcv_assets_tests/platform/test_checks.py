@@ -1,5 +1,7 @@
 """Each check on `oos`, and the audit, fails when it should."""
 
+from dataclasses import replace
+
 import duckdb
 import numpy as np
 import pandas as pd
@@ -25,7 +27,7 @@ def break_label_threshold(monkeypatch):
         found = honest(outcomes, window, task)
         everything = labels.rows_between(outcomes, window.train_start, window.val_end)
         threshold = float(np.nanpercentile(everything["outcome"], task.label_percentile))
-        return labels.FoldLabels(threshold, found.train, found.validation, found.rows_purged)
+        return replace(found, limits=found.limits._replace(thresholds=(threshold,)))
 
     monkeypatch.setattr(recipe, "label_window", leaky)
     # As a leak in the code would, it reads validation rows that an honest step never loads.

@@ -51,6 +51,7 @@ EXPERIMENT = {
     "exclude": (["momentum_*"], {"folds"} | FROM_BOOSTERS),
     "side": ("short", FROM_LABELS),
     "label_percentile": (90, FROM_LABELS),
+    "clip_percentile": (95, FROM_LABELS),
     "target": ("return", FROM_BOOSTERS),
     "rounds": ([3, 9], FROM_BOOSTERS),
     "thin": (2, FROM_BOOSTERS),
@@ -58,7 +59,11 @@ EXPERIMENT = {
     "grid": ({"num_leaves": [3, 7]}, FROM_BOOSTERS),
     "signal_percentile": (90, {"signals", "oos"}),
 }
-NEEDS = {"barrier": {"outcome": "barrier"}, "train_from": {"window": "expanding"}}
+NEEDS = {
+    "barrier": {"outcome": "barrier"},
+    "clip_percentile": {"target": "return"},
+    "train_from": {"window": "expanding"},
+}
 
 
 def stale(project):
@@ -87,7 +92,14 @@ def test_each_setting_in_turn(project):
                 project.config[table[0]][table[1]] = original | NEEDS.get(key, {}) | change
                 project.save()
                 plan = project.plan()
-                keys.append((plan.dataset.features_key, plan.returns_key, plan.folds_key))
+                keys.append(
+                    (
+                        plan.dataset.features_key,
+                        plan.returns_key,
+                        plan.folds_key,
+                        plan.settings.canonical("labels"),
+                    )
+                )
                 if change:
                     assert stale(project) == expected, key
             # With the key that it needs already changed, it must still count by itself.

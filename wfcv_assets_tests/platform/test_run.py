@@ -52,11 +52,12 @@ def test_every_fold_has_its_own_metadata(finished):
 
 @pytest.mark.parametrize(("target", "horizon"), [("tail", "3D"), ("return", "30 bars")])
 def test_a_run_equals_the_oracle(new_project, target, horizon):
-    project = new_project(sides=("long", "short"), target=target, horizon=horizon, thin=1)
-    # Four folds and one more inner window; both sides share their regressions.
+    sides = ("long", "short") if target == "tail" else ("long", "short", "both")
+    project = new_project(sides=sides, target=target, horizon=horizon, thin=1)
+    # Four folds and one more inner window; all sides share their regressions.
     assert project.run()["fits_trained"] == (10 if target == "tail" else 5)
     features, close = project.table("features").set_index("ts"), until("2023-04-05")["close"]
-    for side in ("long", "short"):
+    for side in sides:
         folds, rows = oracle.walk_forward(features, close, horizon, side, target, 6, 2, **MODEL)
         stored = project.table("folds", side)
         assert (stored["rows_purged"] > 0).all()
@@ -67,7 +68,7 @@ def test_a_run_equals_the_oracle(new_project, target, horizon):
             np.testing.assert_allclose(found["prediction"], expected["prediction"], rtol=1e-9)
             np.testing.assert_array_equal(found["signal"], expected["signal"])
         direction = project.table("signals", side)["direction"]
-        assert set(direction) == {0, 1 if side == "long" else -1}
+        assert direction.tolist() == rows.loc[rows["chosen"], "direction"].tolist()
 
 
 @pytest.mark.parametrize(

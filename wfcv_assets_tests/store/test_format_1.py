@@ -78,8 +78,9 @@ def test_its_logs_follow_new_names_even_after_pruning(stored):
     stored.invoke("prune")
     stored.run()
     for old, new in (("nq_long", "up"), ("nq_short", "down")):
-        for table in ("issued", "trials"):
-            assert stored.table(table, new).equals(exported_then(stored, old, table))
+        assert stored.table("issued", new).equals(exported_then(stored, old, "issued"))
+        # The regression's clipped targets make one more trial.
+        assert stored.table("trials", new)[:-1].equals(exported_then(stored, old, "trials"))
 
 
 def test_a_log_with_no_copy_is_not_refilled_and_keeps_every_fit(stored):
@@ -95,11 +96,16 @@ def test_a_log_with_no_copy_is_not_refilled_and_keeps_every_fit(stored):
 
 
 def test_it_runs_on_with_its_logs_whole(stored):
-    assert stored.run()["fits_trained"] == 0
-    for name in EXPERIMENTS:
-        for table in ("oos", "signals", "issued", "trials"):
-            then = exported_then(stored, name, table)
-            pd.testing.assert_frame_equal(stored.table(table, name), then, check_exact=True)
+    assert stored.run("nq_long")["fits_trained"] == 0
+    for table in ("oos", "signals", "issued", "trials"):
+        then = exported_then(stored, "nq_long", table)
+        pd.testing.assert_frame_equal(stored.table(table, "nq_long"), then, check_exact=True)
+
+    # The regression's targets are clipped now: other results, and so one more trial.
+    assert stored.run()["fits_trained"] > 0
+    assert stored.table("issued", "nq_short").equals(exported_then(stored, "nq_short", "issued"))
+    trials = stored.table("trials", "nq_short")
+    assert trials[:-1].equals(exported_then(stored, "nq_short", "trials"))
 
     shutil.copy(stored.root.parent / "later.csv", stored.raw / "nq")
     stored.run()
@@ -109,4 +115,4 @@ def test_it_runs_on_with_its_logs_whole(stored):
         pd.testing.assert_frame_equal(issued[: len(then)], then, check_exact=True)
         assert issued["ts"].tolist() == stored.table("signals", name)["ts"].tolist()
         assert set(issued["model"]) <= stored.fits()
-        assert stored.table("trials", name).equals(exported_then(stored, name, "trials"))
+        assert stored.table("trials", name).equals(trials)

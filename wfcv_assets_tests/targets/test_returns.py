@@ -2,7 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wfcv_assets import WfcvError, forward_returns, synthetic_bars
+from wfcv_assets import CME_GLOBEX, WfcvError, builtin_features, forward_returns, synthetic_bars
+from wfcv_assets.market.expected_size import expected_size
+from wfcv_assets.market.horizon import Horizon
+from wfcv_assets_tests.sandbox import daily_bars
 
 ZONE = "America/Chicago"
 
@@ -92,22 +95,55 @@ def test_an_entry_delay_moves_both_ends():
     )
 
 
-def test_scaled_outcomes_use_trailing_volatility():
-    close = synthetic_bars(2, "1h")["close"]
-    volatility = (close.pct_change() ** 2).rolling(12).mean() ** 0.5
-    expected = close.pct_change(4).shift(-4) / (2 * volatility)
-    found = forward_returns(close, "4 bars", outcome="scaled", volatility_bars=12)
-    np.testing.assert_allclose(found["outcome"], expected, rtol=1e-9)
+def test_scaled_outcomes_are_alike_in_size_at_every_hour():
+    found = forward_returns(synthetic_bars(60, "1h"), "2 bars", outcome="scaled")
+    by_hour = found[["forward_return", "outcome"]].groupby(found.index.tz_convert(ZONE).hour).std()
+    assert by_hour["forward_return"].max() > 1.7 * by_hour["forward_return"].min()
+    assert by_hour["outcome"].between(0.9, 1.25).all()
+
+
+@pytest.mark.parametrize("delay", [0, 2])
+def test_daily_returns_start_at_the_next_open(delay):
+    bars = daily_bars(50)
+    found = forward_returns(bars, "3 bars", entry_delay=delay)
+    expected = (bars["close"].shift(-3) / bars["open"].shift(-1) - 1).shift(-delay)
+    assert np.array_equal(found["forward_return"], expected, equal_nan=True)
+    assert found["label_end"].iloc[0] == bars.index[3 + delay]
+    assert found["tradable"].all()
+
+
+@pytest.mark.parametrize("outcome", ["return", "scaled", "barrier"])
+def test_a_daily_bars_range_says_nothing_of_its_label(outcome):
+    bars = daily_bars()
+    position = builtin_features(bars)["bar_close_position"]
+
+    def correlation(prices):
+        found = forward_returns(prices, "1 bars", outcome=outcome)
+        return position.corr(found.get("outcome", found["forward_return"]))
+
+    assert correlation(bars["close"]) < -0.08
+    assert abs(correlation(bars)) < 0.04
+
+
+@pytest.mark.parametrize("missing", [np.nan, 0.0, "close"])
+def test_daily_bars_with_no_opens_enter_at_the_close(missing):
+    bars = daily_bars(60)
+    bars.loc[bars.index[:30], "open"] = bars["close"] if missing == "close" else missing
+    found = forward_returns(bars, "1 bars")
+    entry = np.append(bars["close"].iloc[:29], bars["open"].iloc[30:])
+    assert found["forward_return"].tolist()[:-1] == (bars["close"].iloc[1:] / entry - 1).tolist()
+    assert found["tradable"].tolist() == [False] * 30 + [True] * 30
 
 
 @pytest.mark.parametrize("bars", [1, 5, 16, 37])
 def test_barriers_agree_with_a_plain_search(bars):
     close = synthetic_bars(3, "1h", seed=bars)["close"]
     found = forward_returns(close, f"{bars} bars", outcome="barrier", barrier=0.8)
-    widths = 0.8 * found["volatility"] * bars**0.5
-    for row in range(30, len(close)):
+    hour = pd.Timedelta("1h")
+    widths = 0.8 * expected_size(close, hour, Horizon(bars), 30, CME_GLOBEX, "percent")
+    for row in range(5 * 23, len(close)):
         path = close.iloc[row + 1 : row + bars + 1] / close.iloc[row] - 1
-        touched = path[path.abs() >= widths.iloc[row]]
+        touched = path[path.abs() >= widths[row]]
         actual = found.iloc[row]
         if len(touched):
             assert (actual["label_end"], actual["outcome"]) == (

@@ -1,5 +1,6 @@
 """What nested selection chooses among: LightGBM settings, and a number of rounds."""
 
+from collections.abc import Mapping
 from itertools import product
 from math import prod
 from typing import Annotated, Any, Literal
@@ -7,12 +8,18 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StrictInt, field_validator
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.models.lightgbm.allowed import checked_settings
 from wfcv_assets.models.lightgbm.parameters import changed_settings
 from wfcv_assets.validation import Settings, compared_as
 
 MAX_ROUNDS = 100_000
 MAX_CANDIDATES = 200
 MAX_GRID_POINTS = 100
+
+# Direction is faint: small trees that each see few features find it best, and a few weeks of CV
+# rows choose rounds no better than a fixed number. `benchmarks/power.py` measures the result.
+_SMALL_TREES = {"num_leaves": 4, "feature_fraction": 0.2, "learning_rate": 0.02, "max_bin": 63}
+_SMALL_TREES_ROUNDS = 100
 
 
 def generate_iteration_candidates(max_rounds: int = 500, step: int = 50) -> list[int]:
@@ -24,6 +31,15 @@ def generate_iteration_candidates(max_rounds: int = 500, step: int = 50) -> list
     if max_rounds < 1 or step < 1:
         raise WfcvError(f"max_rounds ({max_rounds}) and step ({step}) must be at least 1.")
     return [*range(step, max_rounds, step), max_rounds]
+
+
+def with_small_trees(keys: dict[str, Any]) -> dict[str, Any]:
+    """An experiment's keys, laid over the defaults of a scaled regression."""
+    if not isinstance(stated := keys.get("lightgbm", {}), Mapping):
+        return keys
+    named = checked_settings(dict(stated), "lightgbm")
+    unstated = {name: value for name, value in _SMALL_TREES.items() if name not in named}
+    return {"rounds": _SMALL_TREES_ROUNDS, **keys, "lightgbm": {**unstated, **stated}}
 
 
 class ModelSettings(Settings):
