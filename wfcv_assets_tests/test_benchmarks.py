@@ -27,3 +27,12 @@ def test_each_benchmark_prints_its_table(tmp_path, arguments, row):
     result = subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     assert row in result.stdout
+
+
+@pytest.mark.slow
+def test_a_scaled_regression_finds_more_of_a_planted_edge(shared_data):
+    command = [sys.executable, "-m", "benchmarks.power", shared_data / "nq_1m.parquet"]
+    command += ["--sizes", "1h", "--shapes", "breakout", "order_flow", "--seeds", "2"]
+    checkout = Path(__file__).parents[1]
+    result = subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=True)
+    assert result.stdout.count(": met") == 2, result.stdout
