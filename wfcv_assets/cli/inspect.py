@@ -5,6 +5,9 @@ from typing import Any
 
 import click
 
+from wfcv_assets.cli.tables import save_table
+from wfcv_assets.errors import WfcvError
+
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
@@ -46,19 +49,14 @@ def inspect(paths: tuple[str, ...], out: Path | None, **options: Any) -> None:
 
     Each option is the dataset setting of the same name in wfcv.toml.
     """
-    from wfcv_assets.errors import WfcvError
     from wfcv_assets.ingest.files import find_files
     from wfcv_assets.ingest.read import read_bars
     from wfcv_assets.ingest.settings import BarSettings
-    from wfcv_assets.store.export import write_table
-    from wfcv_assets.store.outputs import refuse_to_overwrite
 
     settings = BarSettings.parse(_as_settings(options))
     files = sorted({file for path in paths for file in find_files(path, Path.cwd())}, key=str)
     if out is not None and out.exists() and any(out.samefile(file) for file in files):
         raise WfcvError(f"--out {out} is one of the files being read. Write it somewhere else.")
-    if out is not None:
-        refuse_to_overwrite(out)
     reading = read_bars(files, settings)
     facts = reading.summary.facts()
     width = max(map(len, facts))
@@ -67,8 +65,7 @@ def inspect(paths: tuple[str, ...], out: Path | None, **options: Any) -> None:
     for warning in reading.summary.warnings():
         click.echo(f"Warning: {warning}")
     if out is not None:
-        rows = write_table(reading.bars.reset_index(), out)
-        click.echo(f"Wrote {rows:,} bars to {out}")
+        save_table(reading.bars.reset_index(), out, "bars")
 
 
 def _as_settings(options: dict[str, Any]) -> dict[str, Any]:

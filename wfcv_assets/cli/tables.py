@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -22,15 +23,11 @@ def export(experiment: str, table: str, file: Path) -> None:
     importance, metrics, issued, trials.
     """
     from wfcv_assets.project import Project
-    from wfcv_assets.store.export import write_table
-    from wfcv_assets.store.outputs import refuse_to_overwrite
     from wfcv_assets.store.views import open_table
 
     project = Project.load()
     with open_table(project, experiment, table) as relation:
-        refuse_to_overwrite(file)
-        rows = write_table(relation.to_arrow_reader(100_000), file)
-    click.echo(f"Wrote {rows:,} rows to {file}")
+        save_table(relation.to_arrow_reader(100_000), file)
     if experiment in project.experiments:
         warn_if_out_of_date(experiment)
 
@@ -47,12 +44,10 @@ def sql(query: str, out: Path | None) -> None:
     import duckdb
 
     from wfcv_assets.project import Project
-    from wfcv_assets.store.export import write_table
     from wfcv_assets.store.outputs import refuse_to_overwrite
     from wfcv_assets.store.views import connect_project
 
-    project = Project.load()
-    con = connect_project(project)
+    con = connect_project(Project.load())
     try:
         for statement in con.extract_statements(query):
             if statement.type != duckdb.StatementType.SELECT:
@@ -61,8 +56,7 @@ def sql(query: str, out: Path | None) -> None:
         if (result := con.sql(query)) is None:
             return
         if out:
-            refuse_to_overwrite(out)
-            click.echo(f"Wrote {write_table(result.to_arrow_reader(), out):,} rows to {out}")
+            save_table(result.to_arrow_reader(), out)
         else:
             result.show(max_rows=_MOST_ROWS_SHOWN, max_width=10_000, max_col_width=200)
     except duckdb.CatalogException as error:
@@ -70,6 +64,14 @@ def sql(query: str, out: Path | None) -> None:
     except duckdb.Error as error:
         # An error in reading a held file comes with Python's stack.
         raise WfcvError(str(error).partition("\n\nAt:")[0]) from None
+
+
+def save_table(table: Any, path: Path, rows: str = "rows") -> None:
+    from wfcv_assets.store.export import write_table
+    from wfcv_assets.store.outputs import refuse_to_overwrite
+
+    refuse_to_overwrite(path)
+    click.echo(f"Wrote {write_table(table, path):,} {rows} to {path}")
 
 
 def _files_written(statement: str) -> list[Path]:

@@ -31,11 +31,8 @@ def chunked_table(table: ChunkedTable[Any]) -> dict[str, Any]:
 
 
 def returns(table: ChunkedTable[ReturnsManifest]) -> dict[str, Any]:
-    notes = " ".join(table.manifest.warnings) or "none"
-    return chunked_table(table) | {
-        "share of null returns": table.manifest.null_share,
-        "notes": notes,
-    }
+    share, notes = table.manifest.null_share, " ".join(table.manifest.warnings) or "none"
+    return chunked_table(table) | {"share of null returns": share, "notes": notes}
 
 
 def oos(published: Snapshot[OosManifest]) -> dict[str, Any]:

@@ -40,7 +40,11 @@ def make_continuous(
         _refuse_unclear_contracts(rows, contracts, files)
         front = front_rows(rows, len(contracts))
         summary.set_aside["of back contracts"] += int((~front).sum())
-        summary.lost_sessions = np.setdiff1d(rows["session"], rows["session"][front]).tolist()
+        if lost := np.setdiff1d(rows["session"], rows["session"][front]).tolist():
+            summary.doubts.append(
+                f"Only back contracts have bars on {listing(lost)}, so those sessions are left "
+                "out. A file of the front contract may be missing or short."
+            )
     series = slice(None) if front.all() else front.copy()
     bad = find_bad_prints(rows, series, files, settings)
     summary.set_aside[BAD_PRINTS] = int(bad.sum())

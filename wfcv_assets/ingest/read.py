@@ -61,7 +61,10 @@ def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = pars
     make_continuous(rows, contracts, files, settings, summary)
     if size < DAY:
         refuse_changing_size(rows["ts"], size, rows["file"], files)
-    _finish_summary(summary, rows, contracts, settings)
+    held = dict.fromkeys(rows["contract"][run_starts(rows["contract"])].tolist())
+    summary.contracts = [name for code in held if (name := contracts[code].name)]
+    summary.bars, summary.span = len(rows["ts"]), (rows["ts"][0], rows["ts"][-1])
+    summary.holes, summary.spikes = find_holes(rows, settings.session), list(find_spikes(rows))
     unconfirmed = files[rows["file"][-1]].unterminated
     bars = _as_frame(rows, contracts)
     last = bars["known_at"].iloc[-1] if unconfirmed else None
@@ -123,16 +126,6 @@ def _begin_summary(
         skipped_lines=[line for file in files for line in file.skipped_lines],
         set_aside=sum((Counter(file.set_aside) for file in parsed), Counter()),
     )
-
-
-def _finish_summary(
-    summary: Summary, rows: Rows, contracts: list[Contract], settings: BarSettings
-) -> None:
-    held = dict.fromkeys(rows["contract"][run_starts(rows["contract"])].tolist())
-    summary.contracts = [name for code in held if (name := contracts[code].name)]
-    summary.bars, summary.span = len(rows["ts"]), (rows["ts"][0], rows["ts"][-1])
-    summary.holes = find_holes(rows, settings.session)
-    summary.spikes = list(find_spikes(rows))
 
 
 def _as_frame(rows: Rows, contracts: list[Contract]) -> pd.DataFrame:

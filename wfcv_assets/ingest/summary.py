@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import date
 
 import numpy as np
 
@@ -39,8 +38,7 @@ class Summary:
     span: tuple[np.datetime64, ...] = ()
     contracts: list[str] = field(default_factory=list)
     rolls: list[Roll] = field(default_factory=list)
-    unlisted_rolls: list[date] = field(default_factory=list)
-    lost_sessions: list[date] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
     duplicates: int = 0
     revised: int = 0
     revisions: list[str] = field(default_factory=list)
@@ -81,38 +79,19 @@ class Summary:
             if self.set_aside[why]
         ]
         unread = [repr(line) for line in self.skipped_lines if not _FOOTER.search(line)]
-        found = [
-            (long_holes, f"The data has long holes: {listing(long_holes, 3)}."),
-            (
-                self.spikes,
-                f"Prices leap at {listing(map(show_time, self.spikes), 5)}. Check that those "
-                "moves are real.",
-            ),
-            (
-                outside > 0.02 * self.bars,
-                f"{outside:,} bars lie {OUTSIDE_HOURS} and were set aside. "
-                "Check `timezone` and `session`.",
-            ),
-            (unread, f"Lines that hold no bar were skipped: {listing(unread, 3)}."),
-            (odd, f"Rows were set aside: {listing(odd)}."),
-            (
-                self.forming > max(len(self.contracts), 1) * self.files,
-                f"{self.forming:,} bars had not closed when their file was read, and were set "
-                "aside. Check `timezone`.",
-            ),
-            (
-                self.unlisted_rolls,
-                f"Jumps on {listing(reversed(self.unlisted_rolls))} look like rolls, but are not "
-                "in `roll_dates`, so they can become labels.",
-            ),
-            (
-                self.lost_sessions,
-                f"Only back contracts have bars on {listing(self.lost_sessions)}, so those "
-                "sessions are left out. A file of the front contract may be missing or short.",
-            ),
-        ]
+        spikes = listing(map(show_time, self.spikes), 5)
+        found = {
+            f"The data has long holes: {listing(long_holes, 3)}.": long_holes,
+            f"Prices leap at {spikes}. Check that those moves are real.": self.spikes,
+            f"{outside:,} bars lie {OUTSIDE_HOURS} and were set aside. Check `timezone` and "
+            "`session`.": outside > 0.02 * self.bars,
+            f"Lines that hold no bar were skipped: {listing(unread, 3)}.": unread,
+            f"Rows were set aside: {listing(odd)}.": odd,
+            f"{self.forming:,} bars had not closed when their file was read, and were set aside. "
+            "Check `timezone`.": self.forming > max(len(self.contracts), 1) * self.files,
+        }
         skipped = [f"Skipped: {reason}" for reason in self.strays[:5]]
-        return [text for present, text in found if present] + self.revisions[:5] + skipped
+        return [*filter(found.get, found), *self.doubts, *self.revisions[:5], *skipped]
 
 
 def _counted(texts: list[str], most: int) -> str:

@@ -40,9 +40,12 @@ def unmarked_rolls(
         expiries = listed_rolls(rows, gaps, settings.roll_dates)
         _refuse_doubts(rows, gaps, expiries, source)
         listed = [expiry.roll for expiry in expiries if expiry.roll]
-        if recurring and settings.roll_dates:
-            unlisted = np.setdiff1d(rows["session"][rolls], rows["session"][listed])
-            summary.unlisted_rolls = unlisted.tolist()
+        unlisted = np.setdiff1d(rows["session"][rolls], rows["session"][listed]).tolist()
+        if recurring and settings.roll_dates and unlisted:
+            summary.doubts.append(
+                f"Jumps on {listing(reversed(unlisted))} look like rolls, but are not in "
+                "`roll_dates`, so they can become labels."
+            )
         return listed
 
     unadjusted = settings.adjustment == "none" or settings.roll_dates == "suspected"

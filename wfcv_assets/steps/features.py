@@ -8,7 +8,7 @@ import pandas as pd
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.features.builtin import compute_builtin, warm_up_rows
 from wfcv_assets.features.seals import any_broken
-from wfcv_assets.features.sources import Builtin, FeatureFile, FeatureFunction, Source
+from wfcv_assets.features.sources import Builtin, FeatureFunction, Source
 from wfcv_assets.features.user import UserFeatures, load_features
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
@@ -94,22 +94,16 @@ def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
     sources = [source for source in plan.settings.features if not isinstance(source, Builtin)]
     if not sources:
         return {}
-    bars, session = plan.bars.read(), plan.settings.session
-    inputs = {other.name: other.current_bars().read() for other in plan.inputs}
-    project = plan.project
-
-    def load(source: FeatureFile | FeatureFunction) -> UserFeatures:
-        return load_features(
-            source,
-            project.root,
-            bars,
-            inputs,
-            session,
-            scratch=plan.folder,
-            data_folders=plan.data_folders,
-            ignored=[project.fits_folder, project.dagster_folder],
-        )
-
+    load = partial(
+        load_features,
+        root=plan.project.root,
+        bars=plan.bars.read(),
+        inputs={other.name: other.current_bars().read() for other in plan.inputs},
+        session=plan.settings.session,
+        scratch=plan.folder,
+        data_folders=plan.data_folders,
+        ignored=[plan.project.fits_folder, plan.project.dagster_folder],
+    )
     brought: dict[Source, UserFeatures] = {}
     for source in sources:
         user = load(source)

@@ -94,20 +94,7 @@ class ChunkWriter:
             from wfcv_assets.store.schemas import validated  # pandera is slow to import
 
             self._stage.write(file, validated(frame.reset_index(), self._previous.target.name))
-            first, last = instants_of(frame.index)[[0, -1]].view(np.int64).tolist()
-            nulls = {name: int(count) for name, count in frame.isna().sum().items() if count}
-            weeks = _week_digests(frame, self._session)
-            self.chunks.append(
-                Chunk(
-                    file=file,
-                    key=key,
-                    rows=len(frame),
-                    first=first,
-                    last=last,
-                    nulls=nulls,
-                    weeks=weeks,
-                )
-            )
+            self.chunks.append(Chunk(file=file, key=key, **_described(frame, self._session)))
 
     def publish(self, manifest: TableManifest) -> None:
         digest = fingerprint([chunk.weeks for chunk in self.chunks])
@@ -124,9 +111,8 @@ def split_chunks(
     weeks = int(np.clip(4 * bar_size / pd.Timedelta(minutes=1), 1, 128))
     first, last = session.weeks(bars.index[[0, -1]]) // weeks * weeks
     opens = session.week_opens(np.arange(first, last + weeks + 1, weeks))
-    for opening, (start, stop) in zip(
-        opens, pairwise(bars.index.searchsorted(opens)), strict=False
-    ):
+    bounds = pairwise(bars.index.searchsorted(opens))
+    for opening, (start, stop) in zip(opens, bounds, strict=False):
         if stop > start:
             yield f"{opening.date()}.parquet", bars.iloc[start:stop]
 
@@ -135,10 +121,13 @@ def frame_digest(frame: pd.DataFrame) -> str:
     return _digest(_arrays(frame), 0, len(frame))
 
 
-def _week_digests(frame: pd.DataFrame, session: Session) -> dict[int, str]:
+def _described(frame: pd.DataFrame, session: Session) -> dict[str, Any]:
+    first, last = instants_of(frame.index)[[0, -1]].view(np.int64).tolist()
+    nulls = {name: int(count) for name, count in frame.isna().sum().items() if count}
     weeks, starts = np.unique(session.weeks(frame.index), return_index=True)
     arrays, bounds = _arrays(frame), pairwise([*starts, len(frame)])
-    return {int(week): _digest(arrays, *rows) for week, rows in zip(weeks, bounds, strict=True)}
+    digests = {int(week): _digest(arrays, *rows) for week, rows in zip(weeks, bounds, strict=True)}
+    return {"rows": len(frame), "first": first, "last": last, "nulls": nulls, "weeks": digests}
 
 
 def _arrays(frame: pd.DataFrame) -> list[np.ndarray]:
