@@ -79,10 +79,10 @@ def _usual_sizes(
     clock = times.tz_convert(session.timezone).tz_localize(None) - session.open_offset
     dates, slot_size = clock.normalize(), max(bar_size, _MINUTE)
     day, slot = pd.factorize(dates)[0], ((clock - dates) // slot_size).to_numpy()
-    # Where each bar ends, counted in slots.
+    # Where each bar ends, and where a clock horizon from there does, counted in slots.
     start = ((clock - dates) // bar_size + 1).to_numpy() * (bar_size / slot_size)
-    if horizon.clock:
-        end = start + ((horizon.clock - _days_off(clock, horizon.clock, session)) / slot_size)
+    length = horizon.clock or pd.Timedelta(0)
+    end = start + (length - _days_off(clock, length, session)) / slot_size
 
     known, shape = ~np.isnan(sizes), (day[-1] + 1, ceil(_DAY / slot_size))
     totals, counts = np.zeros(shape), np.zeros(shape)

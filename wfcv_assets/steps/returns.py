@@ -33,8 +33,8 @@ def store_returns(
     bar_size = pd.Timedelta(bars.manifest.bar_size)
     horizon = Horizon.resolve(settings.horizon, bar_size)
     # Bars never overlap, so no horizon spans more rows than it has bars. One more row shows a
-    # pause at the horizon's end, and another serves the late entry.
-    ahead = horizon.bars + settings.entry_delay + 2
+    # pause at the horizon's end.
+    ahead = horizon.bars + settings.entry_delay + 1
     near = Neighbourhoods(bars, settings.warm_up_rows(bar_size), ahead)
     daily = bar_size >= pd.Timedelta(days=1)
     at_open = daily and bool(has_daily_opens(bars.read(), bar_size, dataset.unit).any())

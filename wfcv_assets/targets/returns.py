@@ -91,11 +91,10 @@ def compute_returns(
     session: Session,
     unit: ReturnUnit,
 ) -> pd.DataFrame:
-    """`forward_returns` of any run of bars, with what the report needs to judge a signal."""
+    """`forward_returns` of any run of bars, with `outcome` whatever is labelled."""
     times, horizon = bars.index, Horizon.resolve(settings.horizon, bar_size)
     volatility = trailing_volatility(bars["close"].to_numpy(), settings.volatility_bars, unit)
     prompt = _outcomes(bars, bar_size, horizon, settings, session, unit)
-    late = _delayed(prompt[["forward_return", "label_end"]], max(settings.entry_delay, 1))
     known_at = pd.DatetimeIndex(bars["known_at"])
     delay = settings.entry_delay * bar_size if horizon.clock else timedelta(0)
     in_session = (
@@ -104,8 +103,6 @@ def compute_returns(
         & horizon.ends_in_session(times + delay, session)
     )
     table = _delayed(prompt, settings.entry_delay).assign(
-        late_return=late["forward_return"],
-        late_end=late["label_end"],
         volatility=volatility,
         known_at=known_at,
         tradable=in_session | has_daily_opens(bars, bar_size, unit),
@@ -125,7 +122,7 @@ def _outcomes(
     times, close = bars.index, bars["close"].to_numpy()
     max_gap = parse_duration(settings.max_gap) if settings.max_gap else default_max_gap(bar_size)
     end, known = horizon.reach(times, session, max_gap)
-    entry, columns = _entry_prices(bars, bar_size, unit), {}
+    entry, scale, columns = _entry_prices(bars, bar_size, unit), np.ones(len(bars)), {}
     if settings.outcome != "return":
         recent = settings.volatility_bars
         scale = expected_size(bars["close"], bar_size, horizon, recent, session, unit)
@@ -137,9 +134,8 @@ def _outcomes(
         known = ((touch >= 0) | known) & (scale > 0) & horizon.ends_in_session(times, session)
         end = np.where(touch >= 0, touch, end)
         columns["barrier"] = np.where(known, np.sign(close[end] - entry) * (touch >= 0), np.nan)
-    outcome = change = np.where(known, move(entry, close[end], unit), np.nan)
-    if settings.outcome != "return":
-        outcome = ratio(change, scale)
+    change = np.where(known, move(entry, close[end], unit), np.nan)
+    outcome = ratio(change, scale)
     if "barrier" in columns:
         inside = np.nextafter(1.0, 0)
         outcome = np.where(touch >= 0, columns["barrier"], outcome.clip(-inside, inside))

@@ -90,9 +90,6 @@ def test_an_entry_delay_moves_both_ends():
     found = forward_returns(close, "3 bars", entry_delay=2)
     assert found["forward_return"].iloc[0] == close.iloc[5] / close.iloc[2] - 1
     assert found["label_end"].iloc[0] == close.index[5]
-    assert (
-        forward_returns(close, "3 bars")["late_return"].iloc[1] == found["forward_return"].iloc[0]
-    )
 
 
 def test_scaled_outcomes_are_alike_in_size_at_every_hour():
