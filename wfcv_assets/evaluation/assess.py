@@ -14,7 +14,10 @@ from wfcv_assets.evaluation.tidy import tidy
 from wfcv_assets.evaluation.verdict import Verdict, predicts_volatility
 from wfcv_assets.evaluation.wording import number, percent
 
-_FOLD_DECISIONS = ["label_threshold", "signal_threshold", "rounds", "train_rows", "rows_purged"]
+_FOLD_DECISIONS = [
+    *("label_threshold", "signal_threshold", "short_label_threshold", "short_signal_threshold"),
+    *("rounds", "train_rows", "rows_purged"),
+]
 _IMPLAUSIBLE_RANK_IC = 0.3
 
 
@@ -108,7 +111,7 @@ def _fold_table(evidence: Evidence, scores: pd.DataFrame, signals: pd.DataFrame)
     rows = evidence.oos["ts"].searchsorted(signals.index)
     returns = signals.groupby(evidence.oos["fold"].array[rows], observed=True).mean()
     drift = evidence.features.groupby("fold", observed=True)["drift"].median()
-    decisions = evidence.folds.set_index("fold")[_FOLD_DECISIONS]
+    decisions = evidence.folds.set_index("fold").filter(_FOLD_DECISIONS)
     tables = [decisions, scores, returns, drift.to_frame("drift_median")]
     first, *rest = (table.set_axis(table.index.astype(str)).astype(float) for table in tables)
     return first.join(rest).fillna({"rows": 0, "labelled_rows": 0, "signals": 0})

@@ -61,7 +61,8 @@ def calibration(evidence: Evidence) -> pd.DataFrame:
     known = ~np.isnan(target)
     target, prediction = target[known], evidence.numbers("prediction")[known]
     strength, bins = task.prediction_direction * prediction, np.zeros(len(target), np.int8)
-    for edge in np.quantile(strength, _CALIBRATION_QUANTILES) if len(target) else ():
+    cuts = (0.01, 0.05) * (task.side == "both") + _CALIBRATION_QUANTILES
+    for edge in np.quantile(strength, cuts) if len(target) else ():
         bins += strength > edge
     sizes = np.bincount(bins)
     used = np.flatnonzero(sizes)

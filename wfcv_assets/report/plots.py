@@ -15,7 +15,7 @@ _MOST_FOLDS_UNSMOOTHED = 60
 
 def outcome_unit(evidence: Evidence) -> tuple[float, str]:
     """What to multiply an `outcome` by for display, and the name of the result."""
-    others = {"scaled": (1.0, "volatilities"), "barrier": (1.0, "barrier widths")}
+    others = {"scaled": (1.0, "expected moves"), "barrier": (1.0, "barrier widths")}
     return others.get(evidence.task.outcome, RETURN_UNITS[evidence.unit])
 
 
@@ -69,16 +69,10 @@ class Plots:
         return chart
 
     def label_threshold(self) -> Chart:
-        scale, unit = outcome_unit(self._evidence)
-        chart = Chart(f"Label threshold by fold ({unit})", dates=True, height=220)
-        chart.line(self._middle, self._folds["label_threshold"] * scale, BLUE)
-        return chart
+        return self._thresholds("label", *outcome_unit(self._evidence))
 
     def signal_threshold(self) -> Chart:
-        scale, unit = self._prediction_unit()
-        chart = Chart(f"Signal threshold by fold ({unit})", dates=True, height=220)
-        chart.line(self._middle, self._folds["signal_threshold"] * scale, BLUE)
-        return chart
+        return self._thresholds("signal", *self._prediction_unit())
 
     def candidate_losses(self) -> Chart:
         """Against rounds, at the grid point that most folds chose."""
@@ -106,6 +100,15 @@ class Plots:
 
     def timeline(self) -> Chart:
         return fold_timeline(self._evidence.folds, WIDE)
+
+    def _thresholds(self, kind: str, scale: float, unit: str) -> Chart:
+        chart = Chart(f"{kind.title()} threshold by fold ({unit})", dates=True, height=220)
+        short = self._folds.get(f"short_{kind}_threshold")
+        label = "" if short is None else "Long"
+        chart.line(self._middle, self._folds[f"{kind}_threshold"] * scale, BLUE, label)
+        if short is not None:
+            chart.line(self._middle, short * scale, ORANGE, "Short")
+        return chart
 
     def _prediction_unit(self) -> tuple[float, str]:
         return (100, "%") if self._evidence.task.is_classifier else outcome_unit(self._evidence)

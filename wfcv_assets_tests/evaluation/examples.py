@@ -74,6 +74,17 @@ def rule_evidence(table, rule="momentum", side="long", target="tail", fold_weeks
     return Evidence(**fields | changes)
 
 
+def two_sided_evidence(table, rule="momentum", **changes):
+    """Long on a rule's highest scores and short on its lowest, as with `side = "both"`."""
+    long = rule_evidence(table, rule, target="return", **changes)
+    task, oos = Task(side="both", target="return", outcome="scaled"), long.oos
+    high, low = oos["outcome"].quantile([0.95, 0.05])
+    direction = oos["direction"] - strongest(-oos["prediction"])
+    label = task.labels(oos["outcome"].to_numpy(), high, low)
+    folds = long.folds.assign(short_label_threshold=low, short_signal_threshold=-0.01)
+    return replace(long, task=task, oos=oos.assign(direction=direction, label=label), folds=folds)
+
+
 def candidate_scores(folds, rounds=(10, 20, 30), grid=("",)):
     """Losses that fall with the rounds, so that every fold chooses the last candidate."""
     keys = {"fold": folds, "settings": grid, "rounds": rounds}

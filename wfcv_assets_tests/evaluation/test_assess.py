@@ -18,6 +18,7 @@ from wfcv_assets_tests.evaluation.examples import (
     market,
     model_evidence,
     rule_evidence,
+    two_sided_evidence,
 )
 
 
@@ -49,6 +50,30 @@ def test_metrics_agree_with_a_plain_calculation(table, side, sign, target):
         }
         found = metrics[metrics["fold"] == fold].set_index("metric")["value"]
         assert found[list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_a_two_sided_model_is_scored_on_the_tail_that_it_leans_to(table):
+    evidence = two_sided_evidence(table)
+    found, rows = assess(evidence), evidence.oos.dropna(subset="label")
+    right_way = (rows["prediction"] * rows["outcome"] > 0) & (rows["label"] == 1)
+    fired = rows.query("direction != 0")
+    gains = fired["direction"] * fired["forward_return"]
+    expected = {
+        "auc": roc_auc_score(right_way, rows["prediction"].abs()),
+        "rank_ic": spearmanr(rows["prediction"], rows["forward_return"])[0],
+        "wanted_tail_rate": (fired["label"] * (gains > 0)).mean(),
+        "opposite_tail_rate": (fired["label"] * (gains < 0)).mean(),
+        "signal_rate": evidence.oos["direction"].abs().mean(),
+        "prompt_return": gains.mean(),
+    }
+    assert {name: found.pooled[name] for name in expected} == pytest.approx(expected)
+    assert found.calibration["calibration_rows"].iloc[0] == pytest.approx(len(rows) / 100, abs=1)
+
+
+def test_the_recipe_for_direction_is_not_advised_to_itself():
+    verdict = assess(two_sided_evidence(market(26))).verdict
+    assert verdict.conclusion == "volatility"
+    assert "try other features" in verdict.text
 
 
 def test_each_metric_has_one_row(table):
@@ -141,6 +166,8 @@ def test_importance_is_a_share_of_each_fold_that_made_a_split():
 def test_the_manual_explains_every_metric(table):
     manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text(encoding="utf-8")
     names = (
-        assess(rule_evidence(table)).metrics["metric"].str.replace("_(low|high)$", "", regex=True)
+        assess(two_sided_evidence(table))
+        .metrics["metric"]
+        .str.replace("_(low|high)$", "", regex=True)
     )
     assert {name for name in names if f"`{name}" not in manual} == set()

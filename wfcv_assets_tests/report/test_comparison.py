@@ -5,7 +5,7 @@ import pytest
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.assess import assess
 from wfcv_assets.report.comparison import render_comparison
-from wfcv_assets_tests.evaluation.examples import market, rule_evidence
+from wfcv_assets_tests.evaluation.examples import market, rule_evidence, two_sided_evidence
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +34,14 @@ def test_long_and_short_are_matched_by_time(table):
         in comparison.text
     )
     assert f"<td>{len(both)}</td>" in comparison.html
+
+
+def test_two_sided_experiments_clash_only_where_they_disagree(table):
+    up, same = (two_sided_evidence(table, name=name) for name in ("up", "same"))
+    mirror = replace(up, name="mirror", oos=up.oos.assign(direction=-up.oos["direction"]))
+    text, longs = render_comparison([up, same, mirror]).text, (up.direction > 0).sum()
+    assert "longs of up and the shorts of same fire together on 0 bars" in text
+    assert f"longs of up and the shorts of mirror fire together on {longs:,} bars" in text
 
 
 def test_each_experiment_compared_counts_as_a_trial(table):

@@ -14,6 +14,7 @@ from wfcv_assets_tests.evaluation.examples import (
     feature_table,
     market,
     rule_evidence,
+    two_sided_evidence,
 )
 
 SCRIPT = "<script>document.title = 'ran'</script>"
@@ -95,6 +96,7 @@ CASES = {
     "grid": (lambda e: with_candidates(e, grid=["depth=3", "depth=5"]), "Rounds, with depth=5"),
     "no rounds": (without_rounds, ">alpha=9<"),
     "regression": (lambda _: rule_evidence(market(), "dip", "short", "return"), "squared error"),
+    "both sides": (lambda _: two_sided_evidence(market()), ">Short</text>"),
     "points": (lambda e: replace(e, unit="points"), "Excess (points)"),
     "large": (large, "All 500 features"),
     "scripts": (with_scripts, "&lt;script&gt;"),
