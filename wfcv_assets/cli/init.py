@@ -38,7 +38,7 @@ def init(sample: bool) -> None:
         from wfcv_assets.store.export import write_table
 
         # Ending in mid-week leaves the last fold open, as it is with live data.
-        bars = synthetic_bars(83, "15min", edge=0.4).iloc[:-200]
+        bars = synthetic_bars(83, "15min", edge=0.33, seed=1).iloc[:-200]
         write_table(bars.reset_index(), Path(_SAMPLE))
         click.echo(f"Wrote {_SAMPLE}: synthetic bars with a planted trend, not market data")
     click.echo("Next: wfcv run")
