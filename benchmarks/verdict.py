@@ -22,6 +22,7 @@ from benchmarks.harness.table import Row, print_table, progress
 CHASERS = tuple(markets.SCORES)
 BY_CHANCE = ("random", "coin flips", "random spells")
 SLOW = ("dip", "slow dip", "below its mean", "below the day's start")
+FADERS = ("fade", "fell, then held", "bounce")
 POWER = 0.8
 
 
@@ -45,13 +46,22 @@ def walk(weeks: int, bar_size: str = "15min", **options: float) -> Callable[[int
 
 NO_EDGE = {
     "Drift and bounce, 12 weeks": Case(
-        walk(12), "4 bars", [rule for rule in RULES if rule != "risky spells"]
+        walk(12),
+        "4 bars",
+        [rule for rule in RULES if rule not in ("risky spells", "fell, then held")],
     ),
     "Drift and bounce, 26 weeks": Case(walk(26), "16 bars", CHASERS),
     "Drift and bounce, 52 weeks": Case(walk(52), "4 bars", CHASERS),
     "Drift and bounce, hourly": Case(walk(104, "1h"), "48 bars", (*CHASERS, "below its mean")),
     "Bounce, opens that repeat closes": Case(walk(12, bounce=1.0), "1 bars", CHASERS),
     "Bounce, opens of their own": Case(partial(markets.quoted, weeks=12), "1 bars", CHASERS),
+    "Ticks, some opens copied": Case(partial(markets.on_ticks, copied=0.1), "1 bars", FADERS),
+    "Ticks, empty bars filled": Case(partial(markets.on_ticks, filled=0.2), "3 bars", FADERS),
+    "Ticks, filled closes alone": Case(
+        lambda seed: markets.on_ticks(seed, filled=0.3)[["close"]], "3 bars", FADERS
+    ),
+    "Daily opens that copy settlements": Case(markets.settled, "1 bars", ("to the middle", "fade")),
+    "A drift that turns": Case(markets.rise_then_fall, "24 bars", ("long spells",)),
     "Two years up, one down": Case(
         markets.rise_then_fall, "120 bars", (*BY_CHANCE, "always on", *SLOW)
     ),

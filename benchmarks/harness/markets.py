@@ -34,6 +34,30 @@ def quoted(seed: int, weeks: int, bar_size: str = "15min", spread: float = 1e-3)
     return bars * (1 + np.random.default_rng([seed, 1]).uniform(-spread, spread, bars.shape))
 
 
+def on_ticks(seed: int, copied: float = 0, filled: float = 0) -> pd.DataFrame:
+    """A martingale printed at the bid or the ask, with some opens, or whole bars, copied."""
+    times, rng = synthetic_bars(6, "5min").index, np.random.default_rng([seed, 1])
+    rates = np.tile([0.005, 0.5], len(times))
+    bids = 8000 + np.cumsum(rng.poisson(rates) - rng.poisson(rates))
+    prints = (bids + rng.integers(2, size=len(bids))).reshape(-1, 2) / 4
+    bars = pd.DataFrame(prints, times, ["open", "close"])
+    empty = np.append(False, rng.random(len(times) - 1) < filled)
+    close = bars["close"].mask(empty).ffill()
+    opens = bars["open"].mask(empty | (rng.random(len(times)) < copied), close.shift())
+    return pd.DataFrame({"open": opens, "close": close})
+
+
+def settled(seed: int, days: int = 1500) -> pd.DataFrame:
+    """Daily bars of a martingale that settle three hours early. Opens copy the settlement."""
+    steps = np.random.default_rng(seed).normal(0, 0.002, (days, 23))
+    hours = 100 * np.cumprod(1 + steps).reshape(days, 23)
+    bars = pd.DataFrame(
+        {"high": hours.max(axis=1), "low": hours.min(axis=1), "close": hours[:, 19]}
+    )
+    times = pd.bdate_range("2000-01-03", periods=days, tz="UTC")
+    return bars.assign(open=bars["close"].shift()).set_axis(times)
+
+
 def rise_then_fall(seed: int) -> pd.DataFrame:
     """Hourly bars that gain 40% a year for two years, and lose as much in the third."""
     times = synthetic_bars(156, "1h").index
@@ -80,6 +104,17 @@ def _spells(bars: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
     return pd.Series(np.repeat(rng.random(len(bars) // 20 + 1) < 0.2, 20)[: len(bars)], bars.index)
 
 
+def _long_spells(bars: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
+    """About eighteen of them, half on."""
+    spell = np.cumsum(rng.random(len(bars)) < 18 / len(bars))
+    return pd.Series((rng.random(spell[-1] + 1) < 0.5)[spell], bars.index)
+
+
+def _fell_then_held(bars: pd.DataFrame, _: np.random.Generator) -> pd.Series:
+    change = bars["close"].diff()
+    return (change.shift() < 0) & (change == 0)
+
+
 def _below_the_days_start(bars: pd.DataFrame, _: np.random.Generator) -> pd.Series:
     """It wins a little on most days."""
     return bars["close"] < bars["close"].groupby(bars.index.normalize()).transform("first")
@@ -102,6 +137,12 @@ RULES: dict[str, Rule] = {
     "random": lambda bars, rng: pd.Series(rng.random(len(bars)) < 0.05, bars.index),
     "coin flips": lambda bars, rng: pd.Series(rng.choice([-1, 1], len(bars)), bars.index),
     "random spells": _spells,
+    "long spells": _long_spells,
+    "fade": lambda bars, _: -np.sign(bars["close"].diff().fillna(0)),
+    "fell, then held": _fell_then_held,
+    "to the middle": lambda bars, _: np.sign(
+        bars["high"] + bars["low"] - bars["open"] - bars["close"]
+    ).fillna(0),
     "always on": lambda bars, _: pd.Series(True, bars.index),
     "below its mean": lambda bars, _: bars["close"] < bars["close"].expanding().mean(),
     "below the day's start": _below_the_days_start,

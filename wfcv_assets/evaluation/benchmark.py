@@ -18,6 +18,8 @@ from wfcv_assets.evaluation.ranking import mean, share
 _PADDING = 0.02
 # With less of their variance left than this, signals are too like their benchmark to compare.
 _LEAST_CONTRAST = 0.25
+_HISTORY_PER_LAG = 4
+_REGIME_FREEDOM = 1.5 * _HISTORY_PER_LAG  # that of a variance with Bartlett's taper
 
 
 class Sample(NamedTuple):
@@ -46,8 +48,14 @@ def excess_over_drift(sample: Sample, cells: np.ndarray) -> Estimate:
     if not sizes.sum() > _LEAST_CONTRAST * _spread(sample.direction):
         return Estimate()
     estimate = sample.blocks.ratio(weights * _centred(sample.returns), sizes)
-    del sizes  # 100 MB on a decade of small bars
-    return estimate._replace(error=estimate.error * _luck_in_risk(weights, sample.returns, cells))
+    residuals = _centred(sample.returns) - estimate.mean * _centred(sample.direction)
+    regimes = _luck_in_regimes(weights, residuals, sample.blocks) / sizes.sum() ** 2
+    del sizes, residuals  # 100 MB on a decade of small bars
+    within = (estimate.error * _luck_in_risk(weights, sample.returns, cells)) ** 2
+    # Satterthwaite's degrees of freedom: a history holds few regimes, however many blocks.
+    parts = within**2 / estimate.freedom + regimes**2 / _REGIME_FREEDOM
+    freedom = np.fmin(share((within + regimes) ** 2, parts), estimate.freedom)
+    return Estimate(estimate.mean, float(np.sqrt(within + regimes)), float(freedom))
 
 
 def excess_over_matched(sample: Sample, cells: np.ndarray) -> Matched:
@@ -89,6 +97,20 @@ def _luck_in_risk(weights: np.ndarray, returns: np.ndarray, cells: np.ndarray) -
     )
     expected = wildness * (np.bincount(cells, exposure) * usual).sum()
     return float(np.sqrt(np.fmax(share(expected, (exposure * squares).sum()), 1)))
+
+
+def _luck_in_regimes(weights: np.ndarray, residuals: np.ndarray, blocks: Blocks) -> float:
+    """The variance that arises where both the signals and the drift last from block to block.
+
+    Long spells of signals may meet good years by chance. By Bartlett's formula, each lag adds
+    the product of the two autocovariances.
+    """
+    rows = blocks.sums()
+    exposures, returns = blocks.sums(weights), blocks.sums(residuals) / (rows.mean() or 1)
+    lags = np.arange(1, len(rows) // _HISTORY_PER_LAG + 1)
+    lasting = [np.correlate(one, one, "full")[len(rows) - 1 + lags] for one in (exposures, returns)]
+    taper = 1 - lags / (len(lags) + 1)
+    return max(2 * share(np.sum(taper * np.multiply(*lasting)), len(rows)), 0.0)
 
 
 def _spread(direction: np.ndarray) -> float:

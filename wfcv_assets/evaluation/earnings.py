@@ -10,6 +10,7 @@ from wfcv_assets.evaluation.blocks import Blocks, Estimate, effective_count
 from wfcv_assets.evaluation.conditions import Conditions, Source
 from wfcv_assets.evaluation.ranking import mean, share
 from wfcv_assets.evaluation.trades import Market, non_overlapping
+from wfcv_assets.evaluation.waiting import bars_to_wait
 from wfcv_assets.evaluation.wording import counted
 
 
@@ -34,8 +35,7 @@ def measure_earnings(
     """`direction` is +1, 0 or -1 for each of `rows`, which are consecutive bars of `market`."""
     longs, shorts = (int(np.sum(direction == side)) for side in (1, -1))
     stale = market.stale_after(rows) & (entry_delay == 0)
-    waits = stale & market.must_wait(rows, direction)
-    delay = np.int32(entry_delay) + waits
+    delay = np.maximum(bars_to_wait(market, rows, direction), np.int32(entry_delay))
     known, sample = _sample(market, rows, delay, direction)
     conditions = Conditions.of(market, rows[known], zone)
     excess = excess_over_drift(sample, conditions.cells)
@@ -65,7 +65,7 @@ def measure_earnings(
         **size._replace(mean=1 + size.mean).metrics("move_ratio"),
         "benchmark_signal_share": matched.signal_share,
         "stale_open_share": mean(stale[judged]),
-        "waiting_share": mean(waits[judged]),
+        "waiting_share": mean(delay[judged] > entry_delay),
         "hit_rate": mean(gains > 0),
         "trades": len(taken),
         "effective_blocks": effective_count(blocks.sums()),

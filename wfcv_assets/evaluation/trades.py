@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.evaluation.ranking import share
 from wfcv_assets.market.horizon import Horizon, last_row_before_hole
 from wfcv_assets.market.prices import ReturnUnit, as_bars, move
 from wfcv_assets.market.sessions import Session, instants_of
 
+_DAY = pd.Timedelta(days=1)
 _OPENS_JUDGED_TOGETHER = 200
 # An open on a side of the book of its own repeats the last close half of the time at most.
 _MOST_REPEATS = 0.6
-# In standard errors: how plainly signals fade the last move, and what bounce would add for that.
-_PLAIN_FADE = 2.0
-_NOTABLE_BOUNCE = 0.25
+# A true open lies beyond both closes around it, on one side, a third of the time at most.
+_MOST_ASTRAY = 0.8
+_FEWEST_TO_TELL = 50
 
 
 class Trades(NamedTuple):
@@ -36,13 +36,15 @@ class Trades(NamedTuple):
 class Market:
     """Bars to trade on, and the number of each one's session.
 
-    An open is `stale` where opens are `absent`, or copy the close before.
+    An open is `stale` where opens are `absent`, or copy the close before. Daily bars keep the
+    `middles` of their ranges.
     """
 
     index: pd.DatetimeIndex
     sessions: np.ndarray
     opens: np.ndarray
     closes: np.ndarray
+    middles: np.ndarray | None
     absent: np.ndarray
     stale: np.ndarray
     last_before_hole: np.ndarray
@@ -64,15 +66,26 @@ class Market:
         absent = ~np.isfinite(opens) | (_local_share(opens == closes) == 1)
         if unit == "percent":
             absent |= opens <= 0
+        for astray in (opens > np.maximum(before, closes), opens < np.minimum(before, closes)):
+            if len(bars) >= _FEWEST_TO_TELL and _local_share(astray & ~absent).max() > _MOST_ASTRAY:
+                raise WfcvError(
+                    "The opens stay to one side of the closes, as if only one of the two were "
+                    "adjusted. Adjust both, or leave the opens out."
+                )
+        ranged = bar_size >= _DAY and (bars["high"] > bars["low"]).any()
+        middles = ((bars["high"] + bars["low"]) / 2).to_numpy(float) if ranged else None
         repeats = np.abs(opens - before) <= 1e-9 * np.abs(before)
         stale = absent | (_local_share(repeats) > _MOST_REPEATS)
         opens = np.where(absent, before, opens) if absent.any() else opens
         holes = last_row_before_hole(bars.index).astype(np.int32)
         days = session.locate(bars.index).day
         sessions = np.cumsum(np.append(False, days[1:] != days[:-1]), dtype=np.int32)
-        return cls(
-            bars.index, sessions, opens, closes, absent, stale, holes, bar_size, length, unit
-        )
+        prices = opens, closes, middles
+        return cls(bars.index, sessions, *prices, absent, stale, holes, bar_size, length, unit)
+
+    @property
+    def is_daily(self) -> bool:
+        return self.bar_size >= _DAY
 
     @property
     def times(self) -> np.ndarray:
@@ -102,26 +115,6 @@ class Market:
 
     def stale_after(self, rows: np.ndarray) -> np.ndarray:
         return self.stale.take(rows + 1, mode="clip")
-
-    def must_wait(self, rows: np.ndarray, direction: np.ndarray) -> np.ndarray:
-        """Where the next open is in effect a row's own close, which would flatter signals."""
-        stale = self.stale_after(rows)
-        if stale.any() and self._bounce_would_pay(rows[stale], direction[stale]):
-            return stale
-        # A daily close is a settlement from hours before the bar's high and low were known.
-        return self.absent.take(rows + 1, mode="clip") & (self.bar_size >= pd.Timedelta(days=1))
-
-    def _bounce_would_pay(self, rows: np.ndarray, direction: np.ndarray) -> bool:
-        """Whether signals fade their own bar's move, on bars whose moves tend to reverse.
-
-        A close at the bid both looks like a fall and is a price that no buyer could have had.
-        """
-        moves = np.sign(np.diff(self.closes, prepend=self.closes[0]))
-        followed = direction * moves[rows]
-        fade = -share(followed.sum(), np.sqrt(np.abs(followed).sum()))
-        pairs = (moves[:-1] * moves[1:])[self.stale[1:]]
-        reversal = -share(pairs.sum(), np.abs(pairs).sum())
-        return bool(fade > _PLAIN_FADE and fade * reversal > _NOTABLE_BOUNCE)
 
     def _ends(self, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The last row of each trade, and whether the horizon ran out in a pause before it."""

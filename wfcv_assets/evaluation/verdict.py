@@ -123,8 +123,8 @@ def _entry(pooled: Pooled, unit: ReturnUnit) -> str:
     """A word on the entry, where it is not at an open of the next bar's own."""
     if pooled["waiting_share"] > 0:
         return (
-            f"{percent(pooled['waiting_share'], 0)} of the signals were entered a bar late: the "
-            "next open is absent or only repeats the close. The "
+            f"{percent(pooled['waiting_share'], 0)} of the signals were entered late, since "
+            "opens are absent or often repeat the close before. The "
             f"{amount(pooled['prompt_return'], unit)} from that close may be bid-ask bounce, or "
             "from a settlement that nobody could have had."
         )

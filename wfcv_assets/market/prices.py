@@ -10,6 +10,8 @@ from wfcv_assets.market.rolling import lagged, trailing_mean
 
 ReturnUnit = Literal["percent", "points"]
 
+_PRICES = ("open", "high", "low", "close")
+
 
 def move(start: np.ndarray, end: np.ndarray, unit: ReturnUnit) -> np.ndarray:
     """The return from one price to another."""
@@ -37,12 +39,23 @@ def indexed_by_time(table: pd.DataFrame, name: str) -> pd.DataFrame:
     return table
 
 
+def _with_plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """With prices as numbers, under lower-case names."""
+    frame = frame.rename(columns={name.title(): name for name in (*_PRICES, "volume")})
+    if frame.columns.nlevels > 1 or not frame.columns.is_unique:
+        raise WfcvError("The bars need one level of columns, each named once: open, close, ….")
+    try:
+        return frame.astype({name: float for name in _PRICES if name in frame})
+    except (TypeError, ValueError) as error:
+        raise WfcvError(f"The prices of the bars must be numbers: {error}.") from None
+
+
 def as_bars(
     prices: pd.DataFrame | pd.Series, unit: ReturnUnit
 ) -> tuple[pd.DataFrame, pd.Timedelta]:
     """A frame or a series of closes as a whole bars table, and its bar size."""
     frame = prices.to_frame("close") if isinstance(prices, pd.Series) else prices
-    bars = indexed_by_time(frame, "bars")
+    bars = indexed_by_time(_with_plain_columns(frame), "bars")
     if "close" not in bars or len(bars) < 2 or bars["close"].isna().any():
         raise WfcvError("The bars need a `close` column with two rows or more and no nulls.")
     if unit == "percent" and (bars["close"] <= 0).any():
@@ -50,8 +63,10 @@ def as_bars(
     bar_size = bars.index.to_series().diff().mode()[0]
     if "known_at" in bars and bar_size < pd.Timedelta(days=1):
         bar_size = (bars["known_at"] - bars.index).max()
-    close = bars["close"].astype(float)
+        if not bar_size > pd.Timedelta(0):
+            raise WfcvError("`known_at` is when a bar closes, so it must be after its `ts`.")
+    close = bars["close"]
     defaults = {"open": close, "high": close, "low": close, "volume": np.nan}
     missing = {name: values for name, values in defaults.items() if name not in bars}
     known_at = bars.get("known_at", bars.index + bar_size)
-    return bars.assign(**missing, close=close, known_at=known_at), bar_size
+    return bars.assign(**missing, known_at=known_at), bar_size

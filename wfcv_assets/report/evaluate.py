@@ -5,10 +5,13 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import escape
 
+from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.judgement import Judgement, Terms
-from wfcv_assets.market.prices import ReturnUnit
+from wfcv_assets.market.prices import ReturnUnit, as_bars, indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.report.page import render_judgement
+
+_FEWEST_REGULAR = 30
 
 
 class Evaluation(Judgement):
@@ -58,6 +61,20 @@ def evaluate(
     'The signals predict direction, before costs.'
     """
     given = {"horizon": horizon, "trials": trials, "entry_delay": entry_delay}
-    return Evaluation.of(
-        direction, bars, Terms.parse(given | {"session": session, "unit": returns})
-    )
+    terms = Terms.parse(given | {"session": session, "unit": returns})
+    found = Evaluation.of(direction, bars, terms)
+    _refuse_coarser_signals(direction, as_bars(bars, terms.unit)[0].index)
+    return found
+
+
+def _refuse_coarser_signals(direction: pd.Series, times: pd.Index) -> None:
+    """A signal from a larger bar is stamped at that bar's open, long before it is known."""
+    stamps = indexed_by_time(direction.to_frame("direction"), "signals").index.intersection(times)
+    steps = pd.Series(times.get_indexer(stamps)).diff().value_counts(normalize=True)
+    regular = len(stamps) >= _FEWEST_REGULAR and steps.iloc[0] > 0.5 and steps.index[0] > 1
+    if regular and direction.nunique() > 1:
+        raise WfcvError(
+            f"`direction` has a value for one bar in {steps.index[0]:.0f}. If it was made from "
+            "larger bars, pass those: on these it would be traded before it is known. If not, "
+            "pass direction.reindex(bars.index, fill_value=0)."
+        )

@@ -110,7 +110,7 @@ def _bars_of_format_1(
 
 
 def _read_bars(held: Held[Any], names: list[str]) -> pd.DataFrame:
-    parts = [held.take(name, ["ts", "known_at", "open", "close"]) for name in names]
+    parts = [held.take(name, ["ts", "known_at", "open", "high", "low", "close"]) for name in names]
     return pa.concat_tables(parts).to_pandas().set_index("ts")
 
 

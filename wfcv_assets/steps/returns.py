@@ -2,11 +2,13 @@
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.market.horizon import Horizon
+from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter
 from wfcv_assets.store.manifests import BarsManifest, ReturnsManifest
@@ -15,9 +17,13 @@ from wfcv_assets.store.snapshot import staging
 from wfcv_assets.targets.returns import ReturnSettings, compute_returns, has_daily_opens
 
 _NOTABLE_NULL_SHARE = 0.1
-_DAILY_NOTE = (
-    "These daily bars have no opens, so returns start at a close that has passed by the time it is "
-    "known, and `tradable` is false. Add opens, or set entry_delay = 1."
+_NO_OPENS_NOTE = (
+    "{:.0%} of these daily bars have no opens, so their returns start at a close that has passed "
+    "by the time it is known, and `tradable` is false. Add opens, or set entry_delay = 1."
+)
+_COPIED_OPENS_NOTE = (
+    "{:.0%} of these daily opens repeat the close before. If that is a settlement, returns start "
+    "at a price that had passed, and look too good. Add true opens, or set entry_delay = 1."
 )
 
 
@@ -36,8 +42,9 @@ def store_returns(
     # pause at the horizon's end.
     ahead = horizon.bars + settings.entry_delay + 1
     near = Neighbourhoods(bars, settings.warm_up_rows(bar_size), ahead)
-    daily = bar_size >= pd.Timedelta(days=1)
-    at_open = daily and bool(has_daily_opens(bars.read(), bar_size, dataset.unit).any())
+    at_open, daily_notes = False, list[str]()
+    if bar_size >= pd.Timedelta(days=1):
+        at_open, daily_notes = _daily_entries(bars.read(), bar_size, dataset.unit)
 
     def of_bars(rows: pd.DataFrame) -> pd.DataFrame:
         table = compute_returns(rows, bar_size, settings, dataset.session, dataset.unit)
@@ -55,7 +62,7 @@ def store_returns(
         nulls = sum(chunk.nulls.get("forward_return", 0) for chunk in writer.chunks)
         share = nulls / sum(chunk.rows for chunk in writer.chunks)
         notes = [_null_note(share, horizon, settings.horizon)] * (share > _NOTABLE_NULL_SHARE)
-        notes += [_DAILY_NOTE] * (daily and not at_open)
+        notes += daily_notes * (not settings.entry_delay)
         writer.publish(
             ReturnsManifest(
                 key=key,
@@ -66,6 +73,17 @@ def store_returns(
             )
         )
     return stored.reread()
+
+
+def _daily_entries(
+    bars: pd.DataFrame, bar_size: pd.Timedelta, unit: ReturnUnit
+) -> tuple[bool, list[str]]:
+    """Whether any return starts at an open, and notes on those that do not truly."""
+    has_opens = has_daily_opens(bars, bar_size, unit)
+    copied = np.isclose(bars["open"], bars["close"].shift(), rtol=1e-9, atol=0) & has_opens
+    notes = [_NO_OPENS_NOTE.format(1 - has_opens.mean())] * int(has_opens.mean() < 0.9)
+    notes += [_COPIED_OPENS_NOTE.format(copied.mean())] * int(copied.mean() > 0.5)
+    return bool(has_opens.any()), notes
 
 
 def _null_note(share: float, horizon: Horizon, text: str) -> str:

@@ -107,6 +107,40 @@ def test_a_settlement_is_no_price_to_enter_at():
         assert not found.edge
 
 
+@pytest.mark.parametrize(
+    ("prices", "rule"),
+    [
+        (markets.on_ticks(0, copied=0.3), "fade"),
+        (markets.on_ticks(0, filled=0.3), "fade"),
+        (markets.on_ticks(0)[["close"]], "fell, then held"),
+        (markets.on_ticks(0, filled=0.5)[["close"]], "fade"),
+        (markets.settled(0, 4000), "to the middle"),
+    ],
+    ids=["some opens copied", "filled bars", "an older move", "filled closes", "settlements"],
+)
+def test_a_price_that_lingers_is_no_edge(prices, rule):
+    found = evaluate(signals(rule, prices), prices, "1 bars")
+    assert found.pooled["prompt_return_low"] > 0
+    assert found.pooled["waiting_share"] > 0.5
+    assert not found.edge
+
+
+def test_copied_daily_opens_hide_no_edge_that_ignores_the_range():
+    daily = markets.settled(0).dropna()
+    direction = signals("coin flips", daily)
+    lift = (1 + 20 * BP * direction.shift(fill_value=0)).cumprod()
+    moved = daily.mul(lift, axis=0)
+    assert evaluate(direction, moved.assign(open=moved["close"].shift()), "1 bars").edge
+
+
+def test_the_error_allows_for_spells_that_meet_the_good_years_by_chance():
+    prices = markets.rise_then_fall(0)
+    prices = prices.mul(np.exp(-np.abs(np.linspace(-2, 1, len(prices)))), axis=0)
+    spells = (RULES["long spells"](prices, np.random.default_rng(seed)) for seed in range(40))
+    found = [evaluate(direction, prices, "4 bars").pooled for direction in spells]
+    assert np.nanstd([one["excess_return"] / one["excess_return_error"] for one in found]) < 1.3
+
+
 def test_a_true_reversal_is_found_where_opens_are_prices():
     prices = quoted(0, 26)
     assert with_an_edge(signals("bounce", prices), prices, 8 * BP).edge

@@ -86,3 +86,6 @@ def test_daily_signals_are_tradable_only_with_opens(new_project):
     assert len(project.table("trials")) == 2
     audit = project.invoke("audit", "long")
     assert audit.return_value == 0, audit.stdout
+
+    project.write_bars(bars[["close"]].assign(open=bars["close"].shift()))
+    assert "repeat the close" in " ".join(project.run()["experiments"]["long"]["notes"])

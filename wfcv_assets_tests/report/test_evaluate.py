@@ -40,6 +40,12 @@ def test_each_form_of_the_same_signals_has_the_same_metrics(direction):
         ({"direction": LONGS.shift(freq="1h")}, "no bar opens"),
         ({"direction": pd.concat([LONGS, LONGS])}, "twice"),
         ({"bars": BARS.assign(close=np.inf)}, "infinite"),
+        ({"direction": LONGS[::4]}, "one bar in 4"),
+        ({"bars": BARS.assign(open=BARS["open"] * 1.1)}, "only one of the two"),
+        ({"bars": BARS.assign(open="n/a")}, "must be numbers"),
+        ({"bars": pd.concat([BARS, BARS], axis=1)}, "each named once"),
+        ({"bars": pd.concat({"NQ": BARS}, axis=1)}, "one level"),
+        ({"bars": BARS.assign(known_at=BARS.index)}, "after its `ts`"),
         ({"horizon": "90min"}, "not a whole number of bars"),
         ({"horizon": 4}, "horizon"),
         ({"trials": 0}, "trials"),
@@ -50,6 +56,11 @@ def test_each_form_of_the_same_signals_has_the_same_metrics(direction):
 def test_bad_input_is_explained(given, message):
     with pytest.raises(WfcvError, match=message):
         evaluate(**{"direction": LONGS, "bars": BARS, "horizon": "4h"} | given)
+
+
+def test_prices_may_be_capitalised_or_text():
+    typed = BARS[["open", "close"]].astype(str).rename(columns=str.title)
+    assert evaluate(LONGS, typed, "4h").pooled == evaluate(LONGS, BARS, "4h").pooled
 
 
 def test_the_running_total_ends_at_the_sum_of_the_signals():
