@@ -61,6 +61,9 @@ NO_EDGE = {
         lambda seed: markets.on_ticks(seed, filled=0.3)[["close"]], "3 bars", FADERS
     ),
     "Daily opens that copy settlements": Case(markets.settled, "1 bars", ("to the middle", "fade")),
+    "Daily, half of them copied": Case(
+        partial(markets.settled, copied=0.5), "1 bars", ("to the middle", "fade")
+    ),
     "A drift that turns": Case(markets.rise_then_fall, "24 bars", ("long spells",)),
     "Two years up, one down": Case(
         markets.rise_then_fall, "120 bars", (*BY_CHANCE, "always on", *SLOW)

@@ -47,15 +47,17 @@ def on_ticks(seed: int, copied: float = 0, filled: float = 0) -> pd.DataFrame:
     return pd.DataFrame({"open": opens, "close": close})
 
 
-def settled(seed: int, days: int = 1500) -> pd.DataFrame:
-    """Daily bars of a martingale that settle three hours early. Opens copy the settlement."""
-    steps = np.random.default_rng(seed).normal(0, 0.002, (days, 23))
+def settled(seed: int, days: int = 1500, copied: float = 1) -> pd.DataFrame:
+    """Daily bars of a martingale that settle three hours early. Some opens copy that price."""
+    rng = np.random.default_rng(seed)
+    steps = rng.normal(0, 0.002, (days, 23))
     hours = 100 * np.cumprod(1 + steps).reshape(days, 23)
     bars = pd.DataFrame(
         {"high": hours.max(axis=1), "low": hours.min(axis=1), "close": hours[:, 19]}
     )
+    opens = bars["close"].shift().where(rng.random(days) < copied, hours[:, 0])
     times = pd.bdate_range("2000-01-03", periods=days, tz="UTC")
-    return bars.assign(open=bars["close"].shift()).set_axis(times)
+    return bars.assign(open=opens).set_axis(times)
 
 
 def rise_then_fall(seed: int) -> pd.DataFrame:

@@ -22,6 +22,7 @@ _MOST_REPEATS = 0.6
 # A true open lies beyond both closes around it, on one side, a third of the time at most.
 _MOST_ASTRAY = 0.8
 _FEWEST_TO_TELL = 50
+_ROUNDING = 2e-7  # of a price that was once a 32-bit float
 
 
 class Trades(NamedTuple):
@@ -36,8 +37,8 @@ class Trades(NamedTuple):
 class Market:
     """Bars to trade on, and the number of each one's session.
 
-    An open is `stale` where opens are `absent`, or copy the close before. Daily bars keep the
-    `middles` of their ranges.
+    An open is `stale` where opens are `absent`, or most are `repeats` of the close before.
+    `middles` are those of the bars' ranges, if they have any.
     """
 
     index: pd.DatetimeIndex
@@ -46,6 +47,7 @@ class Market:
     closes: np.ndarray
     middles: np.ndarray | None
     absent: np.ndarray
+    repeats: np.ndarray
     stale: np.ndarray
     last_before_hole: np.ndarray
     bar_size: pd.Timedelta
@@ -72,16 +74,16 @@ class Market:
                     "The opens stay to one side of the closes, as if only one of the two were "
                     "adjusted. Adjust both, or leave the opens out."
                 )
-        ranged = bar_size >= _DAY and (bars["high"] > bars["low"]).any()
+        ranged = (bars["high"] > bars["low"]).any()
         middles = ((bars["high"] + bars["low"]) / 2).to_numpy(float) if ranged else None
-        repeats = np.abs(opens - before) <= 1e-9 * np.abs(before)
+        repeats = np.abs(opens - before) <= _ROUNDING * np.abs(before)
         stale = absent | (_local_share(repeats) > _MOST_REPEATS)
         opens = np.where(absent, before, opens) if absent.any() else opens
         holes = last_row_before_hole(bars.index).astype(np.int32)
         days = session.locate(bars.index).day
         sessions = np.cumsum(np.append(False, days[1:] != days[:-1]), dtype=np.int32)
-        prices = opens, closes, middles
-        return cls(bars.index, sessions, *prices, absent, stale, holes, bar_size, length, unit)
+        prices, flags = (opens, closes, middles), (absent, repeats, stale)
+        return cls(bars.index, sessions, *prices, *flags, holes, bar_size, length, unit)
 
     @property
     def is_daily(self) -> bool:

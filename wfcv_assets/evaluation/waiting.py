@@ -8,10 +8,9 @@ from wfcv_assets.evaluation.trades import Market
 from wfcv_assets.market.prices import move
 
 # In standard errors: a plain tendency, and a bias that could move a verdict.
-_PLAIN = 2.0
-_PLAIN_LEAN = 3.0
+_PLAIN, _VERY_PLAIN = 2.0, 3.0
 _NOTABLE_BOUNCE = 0.25
-_NOTABLE_REMAINDER = 0.5
+_NOTABLE_REMAINDER, _BEYOND_REMAINDER = 0.25, 2.5
 _MOST_UNCHANGED, _LONGEST_WAIT = 0.1, 10
 
 
@@ -26,53 +25,54 @@ def _must_wait(market: Market, rows: np.ndarray, direction: np.ndarray) -> np.nd
     """Signals decide together, so no trade waits for what then happened to it."""
     stale, signals = market.stale_after(rows), direction != 0
     copied, own = ((rows[signals & kind], direction[signals & kind]) for kind in (stale, ~stale))
-    waits = stale & (_bounce_would_pay(market, *copied) or _lean_on_the_range(market, *copied))
-    if market.is_daily:  # the close is a settlement, from hours before the bar was known
-        return waits | market.absent.take(rows + 1, mode="clip")
-    return waits | (~stale & _bounce_outlasts_the_open(market, *own))
+    waits = np.where(stale, _close_would_pay(market, *copied), _repeats_would_pay(market, *own))
+    # A daily close is a settlement, from hours before the bar was known.
+    return waits | (market.absent.take(rows + 1, mode="clip") & market.is_daily)
 
 
-def _bounce_would_pay(market: Market, rows: np.ndarray, direction: np.ndarray) -> bool:
-    """Whether signals fade the last move, on bars whose moves tend to reverse.
+def _close_would_pay(market: Market, rows: np.ndarray, direction: np.ndarray) -> bool:
+    """Whether signals follow a clue to how far their own close is from the true price.
 
-    A close at the bid both looks like a fall and is a price that no buyer could have had.
+    A close at the bid looks like a fall, and is a price that no buyer could have had. A daily
+    high or low may come after the settlement.
     """
     if not len(rows):
         return False
-    moves = np.sign(np.diff(market.closes, prepend=market.closes[0]))
+    changes = np.diff(market.closes, prepend=market.closes[0])
+    moves = np.sign(changes)
     last_moves = moves[np.maximum.accumulate(np.arange(len(moves)) * (moves != 0))]
-    fade = -_t_statistic(direction * last_moves[rows])
     pairs = (last_moves[:-1] * moves[1:])[market.stale[1:]]
-    return bool(fade > _PLAIN and -fade * share(pairs.sum(), np.abs(pairs).sum()) > _NOTABLE_BOUNCE)
+    reversal = -share(pairs.sum(), np.abs(pairs).sum())
+    fade, by_size = (-_t_statistic(direction * clue[rows]) for clue in (last_moves, changes))
+    lean = _lean_on_the_range(market, rows, direction)
+    plain = [fade] * (fade > _PLAIN) + [t for t in (by_size, lean) if t > _VERY_PLAIN]
+    bounce_pays = any(t * reversal > _NOTABLE_BOUNCE for t in plain)
+    return bounce_pays or (market.is_daily and lean > _VERY_PLAIN)
 
 
-def _lean_on_the_range(market: Market, rows: np.ndarray, direction: np.ndarray) -> bool:
-    """Whether signals follow a daily bar's high and low, which may come after its settlement."""
-    if market.middles is None or not len(rows):
-        return False
+def _lean_on_the_range(market: Market, rows: np.ndarray, direction: np.ndarray) -> float:
+    if market.middles is None:
+        return 0.0
     # On a random walk, the middle of the range lies halfway along the bar's move.
-    halfway = (market.opens + market.closes) / 2
-    leans = np.nan_to_num(move(halfway, market.middles, market.unit))
-    return _t_statistic(direction * (leans[rows] - mean(leans))) > _PLAIN_LEAN
+    leans = move((market.opens + market.closes) / 2, market.middles, market.unit)
+    leans[~np.isfinite(leans)] = 0
+    return _t_statistic(direction * (leans[rows] - mean(leans)))
 
 
-def _bounce_outlasts_the_open(market: Market, rows: np.ndarray, direction: np.ndarray) -> bool:
-    """Whether the first bar's gain could be bounce that is left in opens which repeat the close.
+def _repeats_would_pay(market: Market, rows: np.ndarray, direction: np.ndarray) -> bool:
+    """Whether the first bar's gain could be what lingers in those opens that repeat the close.
 
-    Bounce that the other opens undo shows as a gain before the entry. Each open that repeats the
-    close may hold as much again.
+    The other opens show it as a gain before the entry, and each repeat may hold as much again.
     """
-    sessions = market.sessions
-    goes_on = (rows + 1 < len(sessions)) & (sessions.take(rows + 1, mode="clip") == sessions[rows])
-    rows, direction = rows[goes_on], direction[goes_on]
-    if len(rows) < 2:
-        return False
-    opens = market.opens[rows + 1]
-    before = direction * move(market.closes[rows], opens, market.unit)
+    sessions, followed = market.sessions, rows + 1 < len(market.sessions)
+    followed &= market.is_daily | (sessions.take(rows + 1, mode="clip") == sessions[rows])
+    rows, direction = rows[followed], direction[followed]
+    opens, repeats = market.opens[rows + 1], market.repeats[rows + 1]
+    before = (direction * move(market.closes[rows], opens, market.unit))[~repeats]
     after = pd.Series(direction * move(opens, market.closes[rows + 1], market.unit))
-    remainder = mean(before[before != 0]) * mean(before == 0)
+    remainder = mean(before) * mean(repeats)
     notable = _t_statistic(before) > _PLAIN and remainder > _NOTABLE_REMAINDER * after.sem()
-    return bool(notable and after.mean() - _PLAIN * after.sem() < remainder)
+    return bool(notable and after.mean() - _BEYOND_REMAINDER * after.sem() < remainder)
 
 
 def _t_statistic(values: np.ndarray) -> float:

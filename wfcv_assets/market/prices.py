@@ -42,7 +42,7 @@ def indexed_by_time(table: pd.DataFrame, name: str) -> pd.DataFrame:
 def _with_plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
     """With prices as numbers, under lower-case names."""
     frame = frame.rename(columns={name.title(): name for name in (*_PRICES, "volume")})
-    if frame.columns.nlevels > 1 or not frame.columns.is_unique:
+    if frame.columns.nlevels > 1 or any(list(frame).count(name) > 1 for name in _PRICES):
         raise WfcvError("The bars need one level of columns, each named once: open, close, ….")
     try:
         return frame.astype({name: float for name in _PRICES if name in frame})
@@ -61,6 +61,8 @@ def as_bars(
     if unit == "percent" and (bars["close"] <= 0).any():
         raise WfcvError('Closes reach zero or below, so percentages fail. Use returns="points".')
     bar_size = bars.index.to_series().diff().mode()[0]
+    if "known_at" in bars and not isinstance(bars["known_at"].dtype, pd.DatetimeTZDtype):
+        raise WfcvError("The bars' `known_at` must be timezone-aware times.")
     if "known_at" in bars and bar_size < pd.Timedelta(days=1):
         bar_size = (bars["known_at"] - bars.index).max()
         if not bar_size > pd.Timedelta(0):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from markupsafe import escape
 
@@ -10,8 +11,9 @@ from wfcv_assets.evaluation.judgement import Judgement, Terms
 from wfcv_assets.market.prices import ReturnUnit, as_bars, indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.report.page import render_judgement
+from wfcv_assets.validation import describe_duration
 
-_FEWEST_REGULAR = 30
+_FEWEST_ON_A_GRID = 30
 
 
 class Evaluation(Judgement):
@@ -47,7 +49,8 @@ def evaluate(
 
     Args:
         direction: +1, 0 or -1 (or booleans, for longs) on the `ts` of the bar whose close gave
-            the signal. Bars that it skips have no signal.
+            the signal. Bars that it skips have no signal, but a series that skips all but
+            the opens of larger bars is refused.
         bars: A bars table, or a series of closes.
         horizon: How long a trade is held, like "4h" or "5 bars".
         trials: How many variants were tried before this one was picked.
@@ -63,18 +66,23 @@ def evaluate(
     given = {"horizon": horizon, "trials": trials, "entry_delay": entry_delay}
     terms = Terms.parse(given | {"session": session, "unit": returns})
     found = Evaluation.of(direction, bars, terms)
-    _refuse_coarser_signals(direction, as_bars(bars, terms.unit)[0].index)
+    _refuse_coarser_signals(direction, as_bars(bars, terms.unit)[1], terms.session)
     return found
 
 
-def _refuse_coarser_signals(direction: pd.Series, times: pd.Index) -> None:
+def _refuse_coarser_signals(direction: pd.Series, bar_size: pd.Timedelta, session: Session) -> None:
     """A signal from a larger bar is stamped at that bar's open, long before it is known."""
-    stamps = indexed_by_time(direction.to_frame("direction"), "signals").index.intersection(times)
-    steps = pd.Series(times.get_indexer(stamps)).diff().value_counts(normalize=True)
-    regular = len(stamps) >= _FEWEST_REGULAR and steps.iloc[0] > 0.5 and steps.index[0] > 1
-    if regular and direction.nunique() > 1:
-        raise WfcvError(
-            f"`direction` has a value for one bar in {steps.index[0]:.0f}. If it was made from "
-            "larger bars, pass those: on these it would be traded before it is known. If not, "
-            "pass direction.reindex(bars.index, fill_value=0)."
-        )
+    stamps = indexed_by_time(direction.to_frame("direction"), "signals").index
+    if len(stamps) < _FEWEST_ON_A_GRID:
+        return
+    wall = stamps.tz_convert(session.timezone).tz_localize(None)
+    for clock in (stamps, wall, wall - session.open_offset):
+        seconds = np.unique((clock - clock.normalize()).seconds)
+        grid = pd.Timedelta(seconds=np.gcd.reduce([*seconds, 24 * 3600]))
+        # One fixed time of day is a schedule, unless it is where a daily bar begins.
+        if grid > bar_size and (len(seconds) > 2 or not seconds.any()) and bar_size.seconds:
+            raise WfcvError(
+                f"`direction` has values only at whole steps of {describe_duration(grid)}. If it "
+                "was made from larger bars, pass those: on these it would be traded before it is "
+                "known. If not, pass direction.reindex(bars.index, fill_value=0)."
+            )

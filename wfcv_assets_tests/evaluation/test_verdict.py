@@ -115,13 +115,23 @@ def test_a_settlement_is_no_price_to_enter_at():
         (markets.on_ticks(0)[["close"]], "fell, then held"),
         (markets.on_ticks(0, filled=0.5)[["close"]], "fade"),
         (markets.settled(0, 4000), "to the middle"),
+        (markets.settled(0, 4000, copied=0.4), "to the middle"),
+        (markets.on_ticks(0, copied=1).assign(open=lambda bars: bars["open"] + 1e-5), "fade"),
     ],
-    ids=["some opens copied", "filled bars", "an older move", "filled closes", "settlements"],
 )
 def test_a_price_that_lingers_is_no_edge(prices, rule):
     found = evaluate(signals(rule, prices), prices, "1 bars")
     assert found.pooled["prompt_return_low"] > 0
     assert found.pooled["waiting_share"] > 0.5
+    assert not found.edge
+
+
+def test_a_range_may_give_the_bounce_away(bars):
+    close = bars["close"] + np.random.default_rng(0).choice([-4, 4], len(bars))
+    prices = bars.assign(open=close.shift(), close=close)
+    rose, eased = close > prices["open"], signals("to the middle", prices) > 0
+    found = evaluate((rose & eased).astype(int) - (~rose & ~eased), prices, "1 bars")
+    assert found.pooled["prompt_return_low"] > 0
     assert not found.edge
 
 

@@ -40,7 +40,9 @@ def test_each_form_of_the_same_signals_has_the_same_metrics(direction):
         ({"direction": LONGS.shift(freq="1h")}, "no bar opens"),
         ({"direction": pd.concat([LONGS, LONGS])}, "twice"),
         ({"bars": BARS.assign(close=np.inf)}, "infinite"),
-        ({"direction": LONGS[::4]}, "one bar in 4"),
+        ({"direction": LONGS[LONGS.index.hour % 4 == 0]}, "whole steps of 4"),
+        ({"direction": pd.Series(1, BARS.at_time("00:00").index)}, "made from larger bars"),
+        ({"bars": BARS.assign(known_at=BARS.index.tz_localize(None))}, "timezone-aware"),
         ({"bars": BARS.assign(open=BARS["open"] * 1.1)}, "only one of the two"),
         ({"bars": BARS.assign(open="n/a")}, "must be numbers"),
         ({"bars": pd.concat([BARS, BARS], axis=1)}, "each named once"),
@@ -56,6 +58,11 @@ def test_each_form_of_the_same_signals_has_the_same_metrics(direction):
 def test_bad_input_is_explained(given, message):
     with pytest.raises(WfcvError, match=message):
         evaluate(**{"direction": LONGS, "bars": BARS, "horizon": "4h"} | given)
+
+
+def test_signals_may_keep_to_a_schedule():
+    for scheduled in (LONGS.at_time("15:00"), LONGS[LONGS.index.hour % 4 == 3]):
+        assert evaluate(scheduled, BARS, "4h").pooled["signals"] == scheduled.sum()
 
 
 def test_prices_may_be_capitalised_or_text():
