@@ -17,7 +17,7 @@ def job_of(asset: Asset) -> str:
 
 def experiment_tag(experiment: str) -> dict[str, str]:
     """Marks a run that does work for it. One run may serve several."""
-    return {f"wfcv/for/{experiment}": "true"}
+    return {f"wfcv.for/{experiment[:63]}": "true"}  # the longest key that Dagster takes
 
 
 def partitions(experiment: str) -> dg.DynamicPartitionsDefinition:

@@ -2,16 +2,19 @@
 
 import json
 import shutil
+import sqlite3
 from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock
-from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlalchemy.exc import DatabaseError
 
 from wfcv_assets.project import Project
 from wfcv_assets.store.files import write_text
 from wfcv_assets.store.snapshot import staging
 
+# The first stands for a missing table. A lock or a full disk is no damage.
+_DAMAGE = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SETTINGS = """\
 telemetry:
   enabled: false
@@ -47,9 +50,9 @@ def open_instance(project: Project) -> dg.DagsterInstance:
         if home.exists():
             try:
                 return _open(home)
-            except OperationalError:  # a lock or a full disk is no damage
-                raise
-            except DatabaseError:
+            except DatabaseError as error:
+                if getattr(error.orig, "sqlite_errorcode", None) not in _DAMAGE:
+                    raise
                 shutil.rmtree(damaged := home.with_suffix(".damaged"), ignore_errors=True)
                 home.rename(damaged)
         # Made aside, so that a crash leaves no half-made database.
