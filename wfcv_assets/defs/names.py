@@ -17,7 +17,12 @@ def job_of(asset: Asset) -> str:
 
 def experiment_tag(experiment: str) -> dict[str, str]:
     """Marks a run that does work for it. One run may serve several."""
-    return {f"wfcv.for/{experiment[:63]}": "true"}  # the longest key that Dagster takes
+    return {tag_key("for", experiment): "true"}
+
+
+def tag_key(kind: str, experiment: str) -> str:
+    """Dagster allows one slash, and 63 characters after it."""
+    return f"wfcv.{kind}/{experiment[:63]}"
 
 
 def partitions(experiment: str) -> dg.DynamicPartitionsDefinition:

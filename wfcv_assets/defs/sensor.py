@@ -10,7 +10,7 @@ import dagster as dg
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
 from wfcv_assets.defs.liveness import active_runs
-from wfcv_assets.defs.names import experiment_tag, job_of
+from wfcv_assets.defs.names import experiment_tag, job_of, tag_key
 from wfcv_assets.defs.next_runs import merge, next_run
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.graph import PHASES, Graph, Phase, lineage
@@ -94,7 +94,7 @@ def _work_of(
             stat_fingerprint(files), settings, phase == "report" and plan.report_key
         )
         tagged = run.with_replaced_attrs(
-            tags={**run.tags, _PHASE_TAG: phase, f"wfcv/inputs/{plan.name}": inputs}
+            tags={**run.tags, _PHASE_TAG: phase, tag_key("inputs", plan.name): inputs}
         )
         yield _holding_back(plan, run.job_name, inputs, instance) or tagged
 
@@ -117,7 +117,7 @@ def _holding_back(
 
     def failed_alike(record: dg.RunRecord) -> bool:
         run = record.dagster_run
-        return not run.is_success and run.tags.get(f"wfcv/inputs/{plan.name}") == inputs
+        return not run.is_success and run.tags.get(tag_key("inputs", plan.name)) == inputs
 
     failed = list(takewhile(failed_alike, tries))
     if not failed:
