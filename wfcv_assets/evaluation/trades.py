@@ -70,10 +70,7 @@ class Market:
             absent |= opens <= 0
         for astray in (opens > np.maximum(before, closes), opens < np.minimum(before, closes)):
             if len(bars) >= _FEWEST_TO_TELL and _local_share(astray & ~absent).max() > _MOST_ASTRAY:
-                raise WfcvError(
-                    "The opens stay to one side of the closes, as if only one of the two were "
-                    "adjusted. Adjust both, or leave the opens out."
-                )
+                absent = np.ones_like(absent)  # only the opens, or only the closes, were adjusted
         ranged = (bars["high"] > bars["low"]).any()
         middles = ((bars["high"] + bars["low"]) / 2).to_numpy(float) if ranged else None
         repeats = np.abs(opens - before) <= _ROUNDING * np.abs(before)

@@ -155,7 +155,7 @@ def test_the_check_costs_a_few_full_calls(tmp_path):
 
 
 def test_the_manuals_example_passes(tmp_path):
-    manual = (Path(__file__).parents[3] / "docs" / "features.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "features.md").read_text(encoding="utf-8")
     (tmp_path / "spread.py").write_text(manual.split("```python\n")[1].split("```")[0])
     entry = {"function": "spread.py:build", "inputs": ["es"]}
     features = load(entry, tmp_path, make_bars(), es=make_bars(size="1h", seed=1))

@@ -91,6 +91,7 @@ def idle(project):
         return all(run.is_finished for run in instance.get_runs())
 
 
+@pytest.mark.slow
 def test_the_sensor_builds_a_new_project_and_shares_it_with_the_command_line(new_project):
     project = new_project()
     with serving(project, "wfcv_assets", "ui"):

@@ -43,7 +43,6 @@ def test_each_form_of_the_same_signals_has_the_same_metrics(direction):
         ({"direction": LONGS[LONGS.index.hour % 4 == 0]}, "whole steps of 4"),
         ({"direction": pd.Series(1, BARS.at_time("00:00").index)}, "made from larger bars"),
         ({"bars": BARS.assign(known_at=BARS.index.tz_localize(None))}, "timezone-aware"),
-        ({"bars": BARS.assign(open=BARS["open"] * 1.1)}, "only one of the two"),
         ({"bars": BARS.assign(open="n/a")}, "must be numbers"),
         ({"bars": pd.concat([BARS, BARS], axis=1)}, "each named once"),
         ({"bars": pd.concat({"NQ": BARS}, axis=1)}, "one level"),
@@ -58,6 +57,12 @@ def test_each_form_of_the_same_signals_has_the_same_metrics(direction):
 def test_bad_input_is_explained(given, message):
     with pytest.raises(WfcvError, match=message):
         evaluate(**{"direction": LONGS, "bars": BARS, "horizon": "4h"} | given)
+
+
+def test_opens_that_were_not_adjusted_with_the_closes_are_not_traded():
+    unadjusted = BARS.assign(open=BARS["open"] * np.where(np.arange(len(BARS)) < 600, 1.1, 1))
+    expected = evaluate(LONGS, BARS.drop(columns="open"), "4h").pooled
+    assert evaluate(LONGS, unadjusted, "4h").pooled == expected
 
 
 def test_signals_may_keep_to_a_schedule():
