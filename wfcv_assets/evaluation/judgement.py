@@ -36,6 +36,7 @@ class Judgement:
     pooled: dict[str, float]
     earnings: Earnings
     terms: Terms
+    bar_size: pd.Timedelta
     first: pd.Timestamp
     last: pd.Timestamp
 
@@ -56,7 +57,8 @@ class Judgement:
         pooled = {name: float(value) for name, value in (earnings.pooled | tested).items()}
         verdict = reach_verdict(pooled, earnings.source, terms.unit)
         first, last = market.index[rows[[0, -1]]].tz_convert(terms.session.timezone)
-        return cls(verdict, pooled | {"edge": float(verdict.edge)}, earnings, terms, first, last)
+        pooled["edge"] = float(verdict.edge)
+        return cls(verdict, pooled, earnings, terms, market.bar_size, first, last)
 
     @property
     def edge(self) -> bool:

@@ -76,7 +76,7 @@ def _usual_sizes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The usual size of each bar, and of the move over its horizon, by the days before its own."""
     # The market's own clock, with each day begun at the open, so daylight saving moves nothing.
-    clock = times.tz_convert(session.timezone).tz_localize(None) - session.open_offset
+    clock = session.wall_clock(times) - session.open_offset
     dates, slot_size = clock.normalize(), max(bar_size, _MINUTE)
     day, slot = pd.factorize(dates)[0], ((clock - dates) // slot_size).to_numpy()
     # Where each bar ends, and where a clock horizon from there does, counted in slots.

@@ -91,6 +91,10 @@ class Session(Settings):
         """When the sessions of these naive dates close."""
         return self._localize(days + self.close_offset)
 
+    def wall_clock(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        """What the exchange's clock showed, with no zone."""
+        return times.tz_convert(self.timezone).tz_localize(None)
+
     def locate(self, times: pd.DatetimeIndex) -> Located:
         """Place timezone-aware times, in any order, in their sessions."""
         instants = instants_of(times)

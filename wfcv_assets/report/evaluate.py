@@ -8,7 +8,7 @@ from markupsafe import escape
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.judgement import Judgement, Terms
-from wfcv_assets.market.prices import ReturnUnit, as_bars, indexed_by_time
+from wfcv_assets.market.prices import ReturnUnit, indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.report.page import render_judgement
 from wfcv_assets.validation import describe_duration
@@ -66,7 +66,7 @@ def evaluate(
     given = {"horizon": horizon, "trials": trials, "entry_delay": entry_delay}
     terms = Terms.parse(given | {"session": session, "unit": returns})
     found = Evaluation.of(direction, bars, terms)
-    _refuse_coarser_signals(direction, as_bars(bars, terms.unit)[1], terms.session)
+    _refuse_coarser_signals(direction, found.bar_size, terms.session)
     return found
 
 
@@ -75,7 +75,7 @@ def _refuse_coarser_signals(direction: pd.Series, bar_size: pd.Timedelta, sessio
     stamps = indexed_by_time(direction.to_frame("direction"), "signals").index
     if len(stamps) < _FEWEST_ON_A_GRID:
         return
-    wall = stamps.tz_convert(session.timezone).tz_localize(None)
+    wall = session.wall_clock(stamps)
     for clock in (stamps, wall, wall - session.open_offset):
         seconds = np.unique((clock - clock.normalize()).seconds)
         grid = pd.Timedelta(seconds=np.gcd.reduce([*seconds, 24 * 3600]))

@@ -175,6 +175,6 @@ def _delayed(outcomes: pd.DataFrame, bars: int) -> pd.DataFrame:
 
 def _within_hours(times: pd.DatetimeIndex, hours: str, session: Session) -> np.ndarray:
     start, end = _read_hours(hours)
-    wall = times.tz_convert(session.timezone).tz_localize(None)
+    wall = session.wall_clock(times)
     clock = wall - wall.normalize()
     return (clock >= start) & (clock < end) if start < end else (clock >= start) | (clock < end)
