@@ -75,6 +75,10 @@ class Decides:
     asset: str
 
 
+# Marks a setting that is newer than some stored results. At its default it is in no key.
+ADDED = object()
+
+
 def one_or_many(names: Any) -> Any:
     """Take a single name where a list of them is expected."""
     return [names] if isinstance(names, str) else names
@@ -123,6 +127,11 @@ class Settings(BaseModel):
         """The keys that decide `asset`, or all of them, the same however they were spelt."""
         decided = _decided(type(self))
         keys = {key for key in decided if asset is None or decided[key] & {asset, None}}
+        keys -= {
+            key
+            for key, field in type(self).model_fields.items()
+            if ADDED in field.metadata and getattr(self, key) == field.default
+        }
         return self.model_dump(include=keys, context={"canonical": True}, warnings=False)
 
     @model_validator(mode="before")
