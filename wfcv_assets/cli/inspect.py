@@ -21,6 +21,7 @@ from wfcv_assets.errors import WfcvError
     "--columns", multiple=True, metavar="PART=NAME,...", help="For example time=When,close=Px."
 )
 @click.option("--bar-size", metavar="TIME", help="For data too sparse to show it.")
+@click.option("--resample", metavar="TIME", help="Join the bars into larger ones, such as 15min.")
 @click.option("--symbol", metavar="ROOT", help="The product to keep, such as NQ.")
 @click.option(
     "--prefer", multiple=True, metavar="FILE", help="Whose bars stand where files differ."

@@ -14,7 +14,7 @@ from wfcv_assets.ingest.rows import keep_rows, run_starts
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.size import DAY
 from wfcv_assets.ingest.tables.stamps import localize
-from wfcv_assets.market.sessions import Session
+from wfcv_assets.market.sessions import Session, instants_of
 
 _NINJATRADER = re.compile(r"\.(Last|Bid|Ask)\.txt", re.IGNORECASE)
 _TICK = np.timedelta64(1, "us")
@@ -67,10 +67,14 @@ def is_stray_time(ts: np.ndarray) -> np.ndarray:
 def _place_own(file: ParsedFile, size: np.timedelta64, session: Session) -> None:
     ts, known_at = file.rows["stamp"], file.rows["known_at"]
     # After resampling, `known_at` may be that of a bar's first part.
-    whole = size if size < DAY else np.timedelta64(session.close_offset - session.open_offset) / 2
-    if np.median(known_at - ts) < whole:
+    whole = size if size < DAY else np.timedelta64(session.length) / 2
+    short = np.flatnonzero(known_at - ts < whole)
+    located = session.locate(pd.DatetimeIndex(ts[short], tz="UTC"))
+    closes = instants_of(session.closes(pd.DatetimeIndex(located.day)))
+    cut_by_the_close = located.is_open & (known_at[short] >= closes)
+    if (~cut_by_the_close).sum() > len(ts) - len(short):
         known_at = ts + size
-    file.rows["ts"], file.rows["known_at"] = _from_the_open(ts, known_at, session), known_at
+    file.rows["ts"], file.rows["known_at"] = from_the_open(ts, known_at, session), known_at
 
 
 def _require_times(file: ParsedFile, settings: BarSettings) -> None:
@@ -101,10 +105,10 @@ def _spans(
     ts, known_at = (stamps - size, stamps) if at_close else (stamps, stamps + size)
     if at_close:  # a session's last bar may be short, and none begins before the last has ended
         ts[1:] = np.maximum(ts[1:], np.maximum.accumulate(np.where(on_grid, stamps, ts[0]))[:-1])
-    return _from_the_open(ts, known_at, session), known_at, on_grid
+    return from_the_open(ts, known_at, session), known_at, on_grid
 
 
-def _from_the_open(ts: np.ndarray, known_at: np.ndarray, session: Session) -> np.ndarray:
+def from_the_open(ts: np.ndarray, known_at: np.ndarray, session: Session) -> np.ndarray:
     """`ts`, but the session's open for a bar that began before it."""
     closed = np.flatnonzero(~session.locate(pd.DatetimeIndex(ts, tz="UTC")).is_open)
     end = session.locate(pd.DatetimeIndex(known_at[closed] - _TICK, tz="UTC"))

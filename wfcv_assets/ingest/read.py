@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +16,15 @@ from wfcv_assets.ingest.merge import drop_forming, find_overlaps, stack
 from wfcv_assets.ingest.parse import ParsedFile, parse_file
 from wfcv_assets.ingest.placing import is_stray_time, place
 from wfcv_assets.ingest.quality import find_holes, find_spikes
+from wfcv_assets.ingest.resample import coarsen
 from wfcv_assets.ingest.rows import PRICES, Rows, keep_rows, run_starts
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.siblings import files_of_one_series
 from wfcv_assets.ingest.size import DAY, find_bar_size, refuse_changing_size
-from wfcv_assets.ingest.summary import OFF_GRID, OUTSIDE_HOURS, STRAY_TIMES, Summary
+from wfcv_assets.ingest.summary import OFF_GRID, OUTSIDE_HOURS, STRAY_TIMES, Finer, Summary
 from wfcv_assets.ingest.tables.read import MAX_ROWS
+from wfcv_assets.market.sessions import Session, instants_of
+from wfcv_assets.validation import describe_duration, parse_duration
 
 MAX_FILES = 100_000
 MAX_BYTES = 6 * 2**30
@@ -43,7 +46,7 @@ class Reading:
 
 
 def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = parse_file) -> Reading:
-    """Read, merge and roll these files, or raise a `WfcvError` that names the setting to add."""
+    """Read, merge, roll and resample these files, or raise a `WfcvError` that names the fix."""
     parsed = _parse_all(paths, settings, parse)
     files = files_of_one_series(parsed, settings)
     size = find_bar_size(files, settings)
@@ -68,7 +71,29 @@ def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = pars
     unconfirmed = files[rows["file"][-1]].unterminated
     bars = _as_frame(rows, contracts)
     last = bars["known_at"].iloc[-1] if unconfirmed else None
-    return Reading(bars, pd.Timedelta(size).as_unit("us"), summary, last)
+    reading = Reading(bars, pd.Timedelta(size).as_unit("us"), summary, last)
+    if settings.resample is None:
+        return reading
+    return _resampled(reading, parse_duration(settings.resample), settings.session)
+
+
+def _resampled(fine: Reading, size: pd.Timedelta, session: Session) -> Reading:
+    bars, size, waiting = coarsen(fine.bars, fine.bar_size, size, session)
+    if bars.empty:
+        raise WfcvError(
+            f"The data ends inside its first {describe_duration(size)} bar, so `resample` has no "
+            "finished bar yet. Add more bars."
+        )
+    summary = replace(
+        fine.summary,
+        bar_size=size.to_timedelta64(),
+        bars=len(bars),
+        span=tuple(instants_of(bars.index[[0, -1]])),
+        finer=Finer(fine.summary.bar_size, fine.summary.bars, waiting),
+    )
+    # A half-written line can change only the bar that it is part of.
+    unconfirmed = fine.unconfirmed_from is not None and not waiting
+    return Reading(bars, size, summary, bars["known_at"].iloc[-1] if unconfirmed else None)
 
 
 def _parse_all(paths: Sequence[Path], settings: BarSettings, parse: Parser) -> list[ParsedFile]:

@@ -1,7 +1,7 @@
 """How a dataset's files are to be read."""
 
 import codecs
-from datetime import date
+from datetime import date, timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, model_validator
@@ -12,12 +12,14 @@ from wfcv_assets.ingest.tables.stamps import split_clock
 from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.validation import (
+    ADDED,
     AS_A_SET,
     Duration,
     Settings,
     check_time_zone,
     compared_as,
     one_or_many,
+    parse_duration,
     readable_by,
 )
 
@@ -57,6 +59,11 @@ def _encoding(name: str) -> str:
     return name
 
 
+def _coarse_size(text: str) -> None:
+    if not timedelta(0) < parse_duration(text) <= timedelta(days=1):
+        raise WfcvError(f'{text!r} is not a bar size: that is above zero, and at most "1D".')
+
+
 class BarSettings(Settings):
     """The keys of a `[datasets.NAME]` table that decide its `bars`."""
 
@@ -72,6 +79,7 @@ class BarSettings(Settings):
     ] = "utf-8"
     columns: Annotated[Columns, BeforeValidator(_ts_as_time)] = Columns()
     bar_size: Duration | None = None
+    resample: Annotated[Annotated[Duration, readable_by(_coarse_size)] | None, ADDED] = None
     symbol: Annotated[str, compared_as(str.upper)] | None = None
     prefer: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
     bad_prints: Literal["drop", "keep"] | None = None

@@ -92,8 +92,7 @@ def _own_size(file: ParsedFile, steps: np.ndarray, settings: BarSettings) -> np.
     length = (file.rows["known_at"][:_SAMPLE] - file.rows["stamp"][:_SAMPLE]).max()
     if len(steps) >= _STRETCH:  # resampling may have kept each first `known_at`
         length = max(length, _steady(steps, length) or length)
-    session = settings.session.close_offset - settings.session.open_offset
-    return DAY if pd.Timedelta(length) >= session else length
+    return DAY if pd.Timedelta(length) >= settings.session.length else length
 
 
 def _typical(steps: np.ndarray) -> np.timedelta64:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,14 @@ BAD_PRINTS = "with bad prints"
 
 _FOOTER = re.compile(r"downloaded from|total|^```", re.IGNORECASE)
 _LONG_HOLE = 3  # sessions; holidays take up to two
+
+
+class Finer(NamedTuple):
+    """The bars that were resampled, of which the last few may wait in a bar that is forming."""
+
+    size: np.timedelta64
+    bars: int
+    waiting: int
 
 
 @dataclass
@@ -45,24 +54,27 @@ class Summary:
     forming: int = 0
     holes: list[Hole] = field(default_factory=list)
     spikes: list[np.datetime64] = field(default_factory=list)
+    finer: Finer | None = None
 
     def facts(self) -> dict[str, str]:
         """Labels and their texts, in the order in which to show them."""
         set_aside = [f"{count:,} {reason}" for reason, count in self.set_aside.items() if count]
         longest_first = sorted(self.holes, key=lambda hole: -hole.sessions)
+        forming = self.forming + bool(self.finer and self.finer.waiting)
         return {
             "Files": f"{self.files:,}",
             "Columns": "; ".join(self.columns[:3]),
             "Clock": self.clock,
             "Bar size": describe_duration(self.bar_size),
             "Bars": f"{self.bars:,}",
+            **({"Resampled from": _show_finer(self.finer)} if self.finer else {}),
             "Range": " to ".join(map(show_time, self.span)),
             "Contracts": _counted(self.contracts, most=12) if self.contracts else "not named",
             "Rolls": _counted([_show_roll(roll) for roll in self.rolls], most=len(self.rolls)),
             "Duplicates": f"{self.duplicates:,}",
             "Revised bars": f"{self.revised:,}",
             "Bars set aside": ", ".join(set_aside) or "0",
-            "Forming bars": f"{self.forming:,}",
+            "Forming bars": f"{forming:,}",
             "Stray files": f"{len(self.strays):,}",
             "Skipped lines": _counted([repr(line) for line in self.skipped_lines], most=2),
             "Holes": _counted([_show_hole(hole) for hole in longest_first], most=3),
@@ -84,7 +96,7 @@ class Summary:
             f"The data has long holes: {listing(long_holes, 3)}.": long_holes,
             f"Prices leap at {spikes}. Check that those moves are real.": self.spikes,
             f"{outside:,} bars lie {OUTSIDE_HOURS} and were set aside. Check `timezone` and "
-            "`session`.": outside > 0.02 * self.bars,
+            "`session`.": outside > 0.02 * (self.finer or self).bars,
             f"Lines that hold no bar were skipped: {listing(unread, 3)}.": unread,
             f"Rows were set aside: {listing(odd)}.": odd,
             f"{self.forming:,} bars had not closed when their file was read, and were set aside. "
@@ -96,6 +108,11 @@ class Summary:
 
 def _counted(texts: list[str], most: int) -> str:
     return f"{len(texts):,}: {listing(texts, most)}" if texts else "0"
+
+
+def _show_finer(finer: Finer) -> str:
+    waiting = f", with {finer.waiting:,} in a bar that is still forming" * bool(finer.waiting)
+    return f"{finer.bars:,} bars of {describe_duration(finer.size)}{waiting}"
 
 
 def _show_hole(hole: Hole) -> str:

@@ -51,24 +51,30 @@ def _with_plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_bars(
-    prices: pd.DataFrame | pd.Series, unit: ReturnUnit
+    prices: pd.DataFrame | pd.Series, unit: ReturnUnit, bar_size: pd.Timedelta | None = None
 ) -> tuple[pd.DataFrame, pd.Timedelta]:
-    """A frame or a series of closes as a whole bars table, and its bar size."""
+    """A frame or a series of closes as a whole bars table, and its bar size unless stated."""
     frame = prices.to_frame("close") if isinstance(prices, pd.Series) else prices
     bars = indexed_by_time(_with_plain_columns(frame), "bars")
-    if "close" not in bars or len(bars) < 2 or bars["close"].isna().any():
+    if "close" not in bars or len(bars) < (1 if bar_size else 2) or bars["close"].isna().any():
         raise WfcvError("The bars need a `close` column with two rows or more and no nulls.")
     if unit == "percent" and (bars["close"] <= 0).any():
         raise WfcvError('Closes reach zero or below, so percentages fail. Use returns="points".')
-    bar_size = bars.index.to_series().diff().mode()[0]
     if "known_at" in bars and not isinstance(bars["known_at"].dtype, pd.DatetimeTZDtype):
         raise WfcvError("The bars' `known_at` must be timezone-aware times.")
-    if "known_at" in bars and bar_size < pd.Timedelta(days=1):
-        bar_size = (bars["known_at"] - bars.index).max()
-        if not bar_size > pd.Timedelta(0):
-            raise WfcvError("`known_at` is when a bar closes, so it must be after its `ts`.")
+    bar_size = bar_size or _size_of(bars)
     close = bars["close"]
     defaults = {"open": close, "high": close, "low": close, "volume": np.nan}
     missing = {name: values for name, values in defaults.items() if name not in bars}
     known_at = bars.get("known_at", bars.index + bar_size)
     return bars.assign(**missing, known_at=known_at), bar_size
+
+
+def _size_of(bars: pd.DataFrame) -> pd.Timedelta:
+    step = bars.index.to_series().diff().mode()[0]
+    if "known_at" not in bars or step >= pd.Timedelta(days=1):
+        return step
+    longest = (bars["known_at"] - bars.index).max()
+    if not longest > pd.Timedelta(0):
+        raise WfcvError("`known_at` is when a bar closes, so it must be after its `ts`.")
+    return longest

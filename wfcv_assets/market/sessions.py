@@ -79,6 +79,11 @@ class Session(Settings):
         return offset if offset < self.close_offset else offset - _DAY
 
     @property
+    def length(self) -> timedelta:
+        """Wall time from a session's open to its close."""
+        return self.close_offset - self.open_offset
+
+    @property
     def day_numbers(self) -> list[int]:
         """`weekdays` in order, with Monday as 0."""
         return sorted({get_args(Weekday).index(name) for name in self.weekdays})

@@ -22,6 +22,7 @@ DATASET = {
     "encoding": ("utf-16", FROM_BARS),
     "columns": ({"close": "open"}, FROM_BARS),
     "bar_size": ("1h", FROM_BARS),
+    "resample": ("2h", FROM_BARS),
     "symbol": ("NQ", FROM_BARS),
     "prefer": ("a.csv", FROM_BARS),
     "bad_prints": ("drop", FROM_BARS),
