@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from wfcv_assets.cv.recipe import Recipe
 from wfcv_assets.models.lightgbm.learner import lightgbm_learners
+from wfcv_assets.models.lightgbm.parameters import check_loss_scale
 from wfcv_assets.models.lightgbm.settings import ModelSettings, with_small_trees
 from wfcv_assets.targets.task import Task
 
@@ -24,6 +25,11 @@ class RecipeSettings(Task, ModelSettings):
     def _check_learners(self) -> Self:
         self.recipe()
         return self
+
+    def refuse_a_loss_without_effect(self) -> None:
+        """For raw returns that are yet to be measured, which the robust losses' defaults dwarf."""
+        for learner in lightgbm_learners(self, self.objective):
+            check_loss_scale(learner.parameters)
 
     def recipe(self) -> Recipe:
         return Recipe(self, lightgbm_learners(self, self.objective), self.thin)

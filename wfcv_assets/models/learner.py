@@ -28,6 +28,7 @@ class TrainingSet:
     weights: np.ndarray | None = None
     calibration: np.ndarray | None = None
     thin: int = 1
+    columns: Sequence[str] = ()
 
     def summary(self, predictions: np.ndarray) -> dict[str, Any]:
         """What a `Fit` keeps of these rows, given each candidate's training predictions."""
@@ -62,6 +63,11 @@ class Fit(ABC):
 
     def trees_used(self, candidate: Candidate) -> int | None:
         return None
+
+    @property
+    def note(self) -> str:
+        """What its user should know of it."""
+        return ""
 
 
 class Learner(Protocol):
