@@ -26,6 +26,7 @@ _HOMES = {
     "load_booster": "notebook",
     "load_table": "notebook",
     "nested_cross_validate": "cv.nested",
+    "resample_bars": "ingest.resample",
     "run_cv_pipeline": "cv.pipeline",
     "synthetic_bars": "market.synthetic",
 }

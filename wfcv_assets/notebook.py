@@ -36,6 +36,7 @@ def load_bars(
     encoding: str = "utf-8",
     columns: Mapping[str, str | int] | None = None,
     bar_size: str | None = None,
+    resample: str | None = None,
     symbol: str | None = None,
     prefer: Sequence[str] = (),
     bad_prints: str | None = None,
