@@ -22,8 +22,7 @@ class Hole(NamedTuple):
 def find_holes(rows: Rows, session: Session) -> list[Hole]:
     starts = run_starts(rows["session"])
     days = rows["session"][starts]
-    weekmask = [day in session.day_numbers for day in range(7)]
-    missing = np.busday_count(days[:-1], days[1:], weekmask=weekmask) - 1
+    missing = np.busday_count(days[:-1], days[1:], weekmask=session.weekmask) - 1
     return [
         Hole(rows["ts"][row - 1], rows["ts"][row], int(count))
         for row, count in zip(starts[1:][missing > 0], missing[missing > 0], strict=True)

@@ -16,7 +16,7 @@ from wfcv_assets.ingest.merge import drop_forming, find_overlaps, stack
 from wfcv_assets.ingest.parse import ParsedFile, parse_file
 from wfcv_assets.ingest.placing import is_stray_time, place
 from wfcv_assets.ingest.quality import find_holes, find_spikes
-from wfcv_assets.ingest.resample import coarsen
+from wfcv_assets.ingest.resample import coarsen, next_bar_due
 from wfcv_assets.ingest.rows import PRICES, Rows, keep_rows, run_starts
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.siblings import files_of_one_series
@@ -37,12 +37,14 @@ class Reading:
     """The `bars` table, indexed by each bar's opening time in UTC, and how it came about.
 
     `unconfirmed_from` is the last bar's `known_at`, if its line may still be half written.
+    `next_due` is the earliest `known_at` of a further bar, where resampling tells it.
     """
 
     bars: pd.DataFrame
     bar_size: pd.Timedelta
     summary: Summary
     unconfirmed_from: pd.Timestamp | None
+    next_due: pd.Timestamp | None = None
 
 
 def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = parse_file) -> Reading:
@@ -92,8 +94,9 @@ def _resampled(fine: Reading, size: pd.Timedelta, session: Session) -> Reading:
         finer=Finer(fine.summary.bar_size, fine.summary.bars, waiting),
     )
     # A half-written line can change only the bar that it is part of.
-    unconfirmed = fine.unconfirmed_from is not None and not waiting
-    return Reading(bars, size, summary, bars["known_at"].iloc[-1] if unconfirmed else None)
+    unconfirmed = None if waiting else fine.unconfirmed_from
+    due = next_bar_due(fine.bars["known_at"].iloc[-1], size, session)
+    return Reading(bars, size, summary, unconfirmed, due)
 
 
 def _parse_all(paths: Sequence[Path], settings: BarSettings, parse: Parser) -> list[ParsedFile]:

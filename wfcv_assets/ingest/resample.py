@@ -25,6 +25,14 @@ class Resampled(NamedTuple):
     waiting: int
 
 
+class _Spans(NamedTuple):
+    """For each time: when its coarse bar begins and ends, and when its session closes."""
+
+    begins: np.ndarray
+    ends: np.ndarray
+    closes: np.ndarray
+
+
 def resample_bars(
     bars: pd.DataFrame | pd.Series,
     resample: str,
@@ -63,7 +71,14 @@ def coarsen(
     if fine_size == DAY:
         return Resampled(fine, size, waiting=0)
     fine_ends = instants_of(fine["known_at"])
-    begins, ends = _spans(fine, size, session)
+    begins, ends, closes = _spans(fine.index, size, session)
+    if (across := (fine_ends > ends) & (ends < closes)).any():
+        raise WfcvError(
+            f'resample = "{describe_duration(size)}" counts from the session\'s open, '
+            f"{session.open} {session.timezone}, so a bar would end at "
+            f"{show_time(ends[across][0])}, inside one of the finer bars. Use finer ones still, "
+            "or set `session.open` to a time at which these begin."
+        )
     first = run_starts(begins)
     counts = np.diff(first, append=len(fine))
     last = first + counts - 1
@@ -82,28 +97,25 @@ def coarsen(
     return Resampled(bars, size, waiting=0)
 
 
-def _spans(
-    fine: pd.DataFrame, size: pd.Timedelta, session: Session
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each fine bar, when its coarse bar begins and ends."""
-    located = session.locate(fine.index)
+def next_bar_due(seen_until: pd.Timestamp, size: pd.Timedelta, session: Session) -> pd.Timestamp:
+    """When the first coarse bar ends that the fine ones known by `seen_until` do not finish."""
+    located = session.locate(times := pd.DatetimeIndex([seen_until]))
+    if not located.is_open.all():
+        following = np.busday_offset(located.day, 1, weekmask=session.weekmask)
+        times = session.opens(pd.DatetimeIndex(following))
+    return pd.Timestamp(_spans(times, size, session).ends[0], tz="UTC")
+
+
+def _spans(times: pd.DatetimeIndex, size: pd.Timedelta, session: Session) -> _Spans:
+    located = session.locate(times)
     sessions = run_starts(located.day)
     closes = instants_of(session.closes(pd.DatetimeIndex(located.day[sessions])))
-    closes = np.repeat(closes, np.diff(sessions, append=len(fine)))
+    closes = np.repeat(closes, np.diff(sessions, append=len(times)))
     if size == DAY:  # however long a change of clocks makes the session
-        return located.opened, closes
-    times, step = instants_of(fine.index), size.to_timedelta64()
-    begins = times - (times - located.opened) % step
-    ends = np.minimum(begins + step, closes)
-    if (across := (instants_of(fine["known_at"]) > ends) & (ends < closes)).any():
-        row = across.argmax()
-        raise WfcvError(
-            f'resample = "{describe_duration(size)}" counts from the session\'s open, '
-            f"{session.open} {session.timezone}, so one bar ends at {show_time(ends[row])}, "
-            f"inside the finer bar of {show_time(times[row])}. Use finer bars, or set "
-            "`session.open` to a time at which these begin."
-        )
-    return begins, ends
+        return _Spans(located.opened, closes, closes)
+    instants, step = instants_of(times), size.to_timedelta64()
+    begins = instants - (instants - located.opened) % step
+    return _Spans(begins, np.minimum(begins + step, closes), closes)
 
 
 def _refuse_unfit_size(fine_size: pd.Timedelta, size: pd.Timedelta) -> None:

@@ -106,8 +106,7 @@ def _days_off(clock: pd.DatetimeIndex, length: pd.Timedelta, session: Session) -
     """The time that each clock horizon spends in whole days with no session."""
     first = clock.to_numpy("M8[D]") + 1
     last = np.maximum((clock + length).to_numpy("M8[D]"), first)
-    week = [weekday in session.day_numbers for weekday in range(7)]
-    return last - np.busday_count(first, last, week) - first
+    return last - np.busday_count(first, last, session.weekmask) - first
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,11 @@ class Horizon:
             )
         return cls(length // bar_size, length)
 
+    @property
+    def most_rows(self) -> int:
+        """How many bars it can span: each session's last may be short, and so let one more in."""
+        return self.bars if self.clock is None else self.bars + self.clock.days + 1
+
     def reach(self, times: pd.DatetimeIndex, session: Session, max_gap: pd.Timedelta) -> Reach:
         rows = np.arange(len(times))
         if self.clock is None:

@@ -88,6 +88,11 @@ class Session(Settings):
         """`weekdays` in order, with Monday as 0."""
         return sorted({get_args(Weekday).index(name) for name in self.weekdays})
 
+    @property
+    def weekmask(self) -> list[bool]:
+        """`weekdays` as NumPy's business-day functions take them."""
+        return [day in self.day_numbers for day in range(7)]
+
     def opens(self, days: pd.DatetimeIndex) -> pd.DatetimeIndex:
         """When the sessions of these naive dates open."""
         return self._localize(days + self.open_offset)

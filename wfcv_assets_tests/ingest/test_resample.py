@@ -7,9 +7,11 @@ from wfcv_assets.cli.inspect import inspect
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.resample import resample_bars
 from wfcv_assets.ingest.settings import BarSettings
+from wfcv_assets.market.horizon import Horizon
 from wfcv_assets.market.prices import as_bars
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets_tests.ingest.examples import (
+    CHICAGO,
     NEW_YORK,
     OHLCV,
     PRICES,
@@ -116,6 +118,29 @@ def test_a_half_written_line_puts_only_its_own_bar_in_doubt(tmp_path, minutes, c
     assert reading.unconfirmed_from == (None if confirmed else reading.bars["known_at"].iloc[-1])
 
 
+@pytest.mark.parametrize(
+    ("last_minute", "size", "due"),
+    [
+        ("2024-03-07 12:59", "4h", "2024-03-07 16:00"),
+        ("2024-03-07 15:58", "4h", "2024-03-07 16:00"),
+        ("2024-03-07 15:59", "4h", "2024-03-07 21:00"),
+        ("2024-03-08 15:59", "4h", "2024-03-10 21:00"),
+        ("2024-03-08 15:59", "1D", "2024-03-11 16:00"),
+    ],
+)
+def test_the_next_bar_is_due_by_the_sessions_hours(tmp_path, last_minute, size, due):
+    frame = bars(1, "1min", start=SPRING)[: pd.Timestamp(last_minute, tz=CHICAGO).tz_convert("UTC")]
+    reading = read(saved(frame, tmp_path / "a.parquet"), resample=size)
+    assert reading.next_due == pd.Timestamp(due, tz=CHICAGO)
+
+
+def test_a_clock_horizon_allows_for_the_short_bars_in_it():
+    times = resample_bars(bars(2, "1h", session=ALWAYS), "5h", session=ALWAYS).index
+    horizon = Horizon.resolve("240h", pd.Timedelta("5h"))
+    rows = horizon.reach(times, ALWAYS, pd.Timedelta("10h")).row - np.arange(len(times))
+    assert horizon.bars + 1 < rows.max() <= horizon.most_rows
+
+
 def test_a_vendors_bar_that_runs_past_the_close_is_not_known_sooner():
     hourly = bars(1, "1h", session=Session(timezone=NEW_YORK, open="09:00", close="17:00"))
     session = Session(timezone=NEW_YORK, open="09:30", close="15:30")
@@ -123,7 +148,7 @@ def test_a_vendors_bar_that_runs_past_the_close_is_not_known_sooner():
     assert set(days.index.tz_convert(NEW_YORK).strftime("%H:%M")) == {"09:30"}
     assert set(days["known_at"].dt.tz_convert(NEW_YORK).dt.strftime("%H:%M")) == {"16:00"}
     assert days[["open", "close"]].iloc[0].tolist() == [hourly.iloc[0, 0], hourly.iloc[6, 3]]
-    with pytest.raises(WfcvError, match=r"ends at 2024-01-15 16:30 UTC, inside the finer bar"):
+    with pytest.raises(WfcvError, match=r"end at 2024-01-15 16:30 UTC, inside one of the finer"):
         resample_bars(hourly, "2h", session=session)
 
 
