@@ -16,6 +16,8 @@ from wfcv_assets.market.prices import as_bars
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, instants_of
 from wfcv_assets.validation import describe_duration, parse_duration
 
+_BARS_TO_TELL = 20
+
 
 class Resampled(NamedTuple):
     """The coarse bars that are over, and how many fine ones wait in the one that is not."""
@@ -92,6 +94,7 @@ def coarsen(
         volume=parts["volume"].sum(min_count=1).array,
     )
     bars.index = pd.DatetimeIndex(begins[first], tz="UTC", name="ts")
+    _refuse_daily_in_effect(begins[first], size)
     if fine_ends[-1] < ends[-1]:
         return Resampled(bars.iloc[:-1], size, waiting=int(counts[-1]))
     return Resampled(bars, size, waiting=0)
@@ -130,6 +133,16 @@ def _refuse_unfit_size(fine_size: pd.Timedelta, size: pd.Timedelta) -> None:
         raise WfcvError(
             f'resample = "{wanted}" is not a whole multiple of the bar size, {own}. '
             f'Use "{nearest}", or finer bars.'
+        )
+
+
+def _refuse_daily_in_effect(begins: np.ndarray, size: pd.Timedelta) -> None:
+    """Whatever is handed only such bars would take them for daily ones, and this size for wrong."""
+    steps = np.diff(begins[:_BARS_TO_TELL])
+    if size < DAY and len(begins) >= _BARS_TO_TELL and np.percentile(steps, 25) >= DAY:
+        raise WfcvError(
+            f'resample = "{describe_duration(size)}" leaves one bar a day, as these bars cover '
+            'only part of the session. Use "1D", or give their hours in `session`.'
         )
 
 

@@ -179,6 +179,13 @@ def test_a_size_that_cannot_be_made_is_refused(tmp_path, size, message):
         load_bars(saved(bars()[:20], tmp_path / "a.csv"), resample=size)
 
 
+def test_day_hours_that_fit_in_one_bar_are_refused_until_their_session_is_stated():
+    day_hours = bars(5, "30min", session=STOCKS)
+    with pytest.raises(WfcvError, match="leaves one bar a day"):
+        resample_bars(day_hours, "12h")
+    assert len(resample_bars(day_hours, "12h", session=STOCKS)) == 25
+
+
 def test_spelling_changes_no_key_and_neither_does_the_default():
     one, other = (BarSettings(resample=size).canonical("bars") for size in ("4h", "240 minutes"))
     assert one == other != BarSettings().canonical("bars")
