@@ -9,7 +9,8 @@ from pydantic import Field, field_validator, model_validator
 from wfcv_assets.cv.folds import FoldSettings
 from wfcv_assets.cv.settings import RecipeSettings
 from wfcv_assets.errors import WfcvError, suggestion
-from wfcv_assets.features.sources import Builtin, FeatureFunction, Source, parse_source
+from wfcv_assets.features.sources import Builtin, Source, parse_source
+from wfcv_assets.functions.named import Function
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.models.lightgbm.parameters import check_loss_scale, grid_parameters
 from wfcv_assets.targets.returns import ReturnSettings
@@ -32,7 +33,7 @@ class DatasetSettings(BarSettings):
     @property
     def inputs(self) -> list[str]:
         """The other datasets whose bars this one's feature functions read."""
-        functions = [source for source in self.features if isinstance(source, FeatureFunction)]
+        functions = [source for source in self.features if isinstance(source, Function)]
         return sorted({name for function in functions for name in function.inputs})
 
 
@@ -53,6 +54,17 @@ class ExperimentSettings(RecipeSettings, ReturnSettings, FoldSettings):
             if self.outcome == "return":
                 check_loss_scale(parameters)
         return self
+
+    @property
+    def functions(self) -> dict[str, Function]:
+        """The user's functions, by the key that names each."""
+        listed = {key: value if isinstance(value, tuple) else [value] for key, value in self}
+        return {key: one for key in listed for one in listed[key] if isinstance(one, Function)}
+
+    @property
+    def inputs(self) -> list[str]:
+        """The datasets whose bars those functions read, besides their own."""
+        return sorted({name for function in self.functions.values() for name in function.inputs})
 
     def select(self, columns: list[str]) -> list[str]:
         """The feature columns that this experiment's models are given."""

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import listing
-from wfcv_assets.features.columns import ColumnStore
+from wfcv_assets.functions.columns import ColumnStore
 
 _GOOD_COVERAGE = 0.8
 _STEPS_AHEAD = (1, 4, 16, 64)

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from wfcv_assets.errors import WfcvError, suggestion
+from wfcv_assets.functions.named import Function, names_code
 from wfcv_assets.market.sessions import Clock
 from wfcv_assets.validation import Duration, Settings, TimeZone, one_or_many, parse_duration
 
-_FUNCTION = re.compile(r"(?P<file>.+\.py):(?P<name>[^\W\d]\w*)")
 _FORMS = '"builtin", a file like "my/features.parquet" or a function like "my/features.py:build"'
 
 
@@ -38,7 +38,7 @@ class FeatureFile(Settings):
     @field_validator("file")
     @classmethod
     def _refuse_code(cls, file: str) -> str:
-        if _names_code(file):
+        if names_code(file):
             raise WfcvError(f'{file!r} is code. Write function = "my/features.py:build".')
         return file
 
@@ -53,36 +53,7 @@ class FeatureFile(Settings):
         return self.file
 
 
-class FeatureFunction(Settings):
-    """A function in a Python file, and the other datasets whose bars it is given."""
-
-    function: str
-    inputs: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not _FUNCTION.fullmatch(self.function):
-            raise WfcvError(
-                f"{self.function!r} does not name a file and a function in it. "
-                'Write it like "my/features.py:build".'
-            )
-        if repeated := [name for name in self.inputs if self.inputs.count(name) > 1]:
-            raise WfcvError(f"inputs lists {repeated[0]!r} twice.")
-        return self
-
-    @property
-    def file(self) -> str:
-        return self.function.rpartition(":")[0]
-
-    @property
-    def name(self) -> str:
-        return self.function.rpartition(":")[2]
-
-    def __str__(self) -> str:
-        return self.function
-
-
-Source = Builtin | FeatureFile | FeatureFunction
+Source = Builtin | FeatureFile | Function
 
 
 def parse_source(entry: Any) -> Source:
@@ -97,8 +68,8 @@ def parse_source(entry: Any) -> Source:
         return _parse_table(entry)
     if entry == "builtin":
         return Builtin()
-    if isinstance(entry, str) and _names_code(entry):
-        return FeatureFunction.parse({"function": entry})
+    if isinstance(entry, str) and names_code(entry):
+        return Function.parse({"function": entry})
     if isinstance(entry, str) and "." in entry and not re.fullmatch(r"[\w./]{2,}:\w+", entry):
         return FeatureFile.parse({"file": entry})
     raise WfcvError(f"{entry!r} is not a source of features. Write {_FORMS}.")
@@ -108,14 +79,10 @@ def _parse_table(entry: dict[str, Any]) -> Source:
     if "file" in entry and "function" in entry:
         raise WfcvError("an entry has both `file` and `function`. Make it two entries.")
     if "function" in entry:
-        return FeatureFunction.parse(entry)
+        return Function.parse(entry)
     if "file" in entry:
         return FeatureFile.parse(entry)
-    known = FeatureFile.model_fields | FeatureFunction.model_fields
+    known = FeatureFile.model_fields | Function.model_fields
     if unknown := [key for key in entry if key not in known]:
         raise WfcvError(f"unknown key {unknown[0]!r}. {suggestion(unknown[0], known)}")
     raise WfcvError('an entry needs file = "my/features.csv" or function = "my/features.py:build".')
-
-
-def _names_code(text: str) -> bool:
-    return text.endswith(".py") or ".py:" in text

@@ -7,8 +7,10 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.features.builtin import compute_builtin, warm_up_rows
-from wfcv_assets.features.seals import any_broken
-from wfcv_assets.features.sources import Builtin, FeatureFunction, Source
+from wfcv_assets.functions.seals import any_broken
+from wfcv_assets.features.sources import Builtin, Source
+from wfcv_assets.functions.findings import LookAheadError
+from wfcv_assets.functions.named import Function
 from wfcv_assets.features.user import UserFeatures, load_features
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
@@ -19,10 +21,6 @@ from wfcv_assets.store.snapshot import staging
 
 MAX_COLUMNS = 2_000
 _IDENTIFYING_ROWS = 500
-
-
-class LookAheadError(WfcvError):
-    """A feature function read the future, so nothing was stored."""
 
 
 def store_features(plan: DatasetPlan) -> ChunkedTable[FeaturesManifest]:
@@ -94,22 +92,9 @@ def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
     sources = [source for source in plan.settings.features if not isinstance(source, Builtin)]
     if not sources:
         return {}
-    load = partial(
-        load_features,
-        root=plan.project.root,
-        bars=plan.bars.read(),
-        inputs={other.name: other.current_bars().read() for other in plan.inputs},
-        session=plan.settings.session,
-        scratch=plan.folder,
-        data_folders=plan.data_folders,
-        ignored=[plan.project.fits_folder, plan.project.dagster_folder],
-    )
-    brought: dict[Source, UserFeatures] = {}
-    for source in sources:
-        user = load(source)
-        # A file that was saved between two calls of a function looks like a leak.
-        brought[source] = load(source) if user.leaks and any_broken(user.seals) else user
-    return brought
+    bars, inputs = plan.bars.read(), {one.name: one.current_bars().read() for one in plan.inputs}
+    site, session = plan.site, plan.settings.session
+    return {one: load_features(one, site, bars, inputs, session, plan.folder) for one in sources}
 
 
 def _columns(names: dict[Source, list[str]]) -> list[str]:
@@ -133,7 +118,7 @@ def _identity(brought: dict[Source, UserFeatures], columns: list[str]) -> str:
     """What makes a feature set another trial. More bars do not, but a file's new values do."""
     contents = [
         sorted(text.hex() for text in user.code) + _first_values(user)
-        if isinstance(source, FeatureFunction)
+        if isinstance(source, Function)
         else frame_digest(user.rows(0, min(_IDENTIFYING_ROWS, user.covered)))
         for source, user in brought.items()
     ]

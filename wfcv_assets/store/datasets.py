@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.features.seals import any_broken
+from wfcv_assets.functions.seals import any_broken
 from wfcv_assets.features.sources import Builtin
 from wfcv_assets.ingest.files import find_files
 from wfcv_assets.project import Project

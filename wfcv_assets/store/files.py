@@ -14,7 +14,7 @@ import pyarrow.parquet
 import xxhash
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.features.seals import stamp
+from wfcv_assets.functions.seals import stamp
 from wfcv_assets.records import fingerprint
 
 Checksum = tuple[int, int, str]

@@ -5,6 +5,7 @@ import pandas as pd
 
 from wfcv_assets.features.sources import parse_source
 from wfcv_assets.features.user import load_features
+from wfcv_assets.functions.watching import Site
 from wfcv_assets.market.sessions import CME_GLOBEX
 from wfcv_assets.market.synthetic import synthetic_bars
 
@@ -37,7 +38,7 @@ def make_bars(weeks=2, size="15min", seed=0, **options):
 
 
 def load(entry, root, bars, **inputs):
-    return load_features(parse_source(entry), root, bars, inputs, CME_GLOBEX)
+    return load_features(parse_source(entry), Site(root), bars, inputs, CME_GLOBEX)
 
 
 def load_expressions(expressions, root, bars, before="", **inputs):

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.features import columns
-from wfcv_assets.features.seals import any_broken
+from wfcv_assets.functions import columns
+from wfcv_assets.functions.seals import any_broken
 from wfcv_assets_tests.features.examples import (
     everything,
     load,

@@ -8,8 +8,8 @@ import sys
 import pandas as pd
 import pytest
 
-from wfcv_assets.features import fanotify
-from wfcv_assets.features.seals import any_broken
+from wfcv_assets.functions import fanotify
+from wfcv_assets.functions.seals import any_broken
 from wfcv_assets_tests.features.examples import everything, load, make_bars
 
 BARS = make_bars(1, "1h")[:4]

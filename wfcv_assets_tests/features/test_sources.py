@@ -1,7 +1,8 @@
 import pytest
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.features.sources import Builtin, FeatureFile, FeatureFunction, parse_source
+from wfcv_assets.features.sources import Builtin, FeatureFile, parse_source
+from wfcv_assets.functions.named import Function
 
 
 @pytest.mark.parametrize(
@@ -9,11 +10,11 @@ from wfcv_assets.features.sources import Builtin, FeatureFile, FeatureFunction, 
     [
         ("builtin", Builtin(), "builtin"),
         ("my/f.parquet", FeatureFile(file="my/f.parquet"), "my/f.parquet"),
-        ("my/f.py:build", FeatureFunction(function="my/f.py:build"), "my/f.py:build"),
+        ("my/f.py:build", Function(function="my/f.py:build"), "my/f.py:build"),
         ({"file": "v.csv", "stamp": "open"}, FeatureFile(file="v.csv", stamp="open"), "v.csv"),
         (
             {"function": "f.py:go", "inputs": "es"},
-            FeatureFunction(function="f.py:go", inputs=("es",)),
+            Function(function="f.py:go", inputs=("es",)),
             "f.py:go",
         ),
     ],

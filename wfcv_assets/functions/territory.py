@@ -11,8 +11,8 @@ from contextlib import suppress
 from os.path import expanduser, isdir, isfile
 from pathlib import Path
 
-from wfcv_assets.features.fanotify import Fanotify
-from wfcv_assets.features.seals import stamp
+from wfcv_assets.functions.fanotify import Fanotify
+from wfcv_assets.functions.seals import stamp
 
 _SYSTEM = [
     *map(Path, ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sys", "/usr", "/System")),

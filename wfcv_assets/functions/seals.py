@@ -1,4 +1,4 @@
-"""The state of the files that features were made from, to tell when they must be made again."""
+"""The state of the files that a result was made from, to tell when it must be made again."""
 
 import os
 from collections.abc import Mapping

@@ -10,34 +10,47 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from wfcv_assets.features.reads import Reads
-
 _STANDARD_LIBRARY = (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"))
 _NEVER_RELOADED = ("__main__", "__mp_main__", __name__.partition(".")[0])
+
+
+class Modules:
+    """The text of the user's modules, which stays the same however often they are loaded."""
+
+    def __init__(self) -> None:
+        self.code: dict[Path, bytes] = {}
+
+    def source(self, path: Path) -> bytes:
+        if path not in self.code:
+            self.code[path] = path.read_bytes()
+        return self.code[path]
+
+    def look_for(self, path: Path) -> None:
+        """Hear that an import depends on whether this path exists."""
 
 
 class _SourceOnlyLoader(SourceFileLoader):
     """Bytecode is trusted by size and whole seconds, so it can hide a quick edit."""
 
-    def __init__(self, name: str, path: str, reads: Reads) -> None:
+    def __init__(self, name: str, path: str, modules: Modules) -> None:
         super().__init__(name, path)
-        self._reads = reads
+        self._modules = modules
 
     def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self._reads.source(Path(self.path)), self.path)
+        return self.source_to_code(self._modules.source(Path(self.path)), self.path)
 
 
 class UserImporter:
-    """Loads every module that is not an installed library from source, through `reads`."""
+    """Loads every module that is not an installed library from source, through `modules`."""
 
-    def __init__(self, folders: list[Path], reads: Reads) -> None:
-        self.folders, self.reads = folders, reads
+    def __init__(self, folders: list[Path], modules: Modules) -> None:
+        self.folders, self.modules = folders, modules
 
     def load(self, path: Path) -> ModuleType:
-        name = path.stem if path.stem.isidentifier() else "features"
+        name = path.stem if path.stem.isidentifier() else "function"
         while name in sys.modules:
             name += "_"
-        loader = _SourceOnlyLoader(name, str(path), self.reads)
+        loader = _SourceOnlyLoader(name, str(path), self.modules)
         # As a package over its folder, the file can also say `from . import helpers`.
         spec = spec_from_file_location(
             name, path, loader=loader, submodule_search_locations=[str(path.parent)]
@@ -56,18 +69,18 @@ class UserImporter:
         # A file that appears in one of these places would be imported in its stead.
         stem = name.rpartition(".")[2]
         for folder in self.folders if path is None else map(Path, path):
-            self.reads.look_for(folder / f"{stem}.py")
-            self.reads.look_for(folder / stem / "__init__.py")
+            self.modules.look_for(folder / f"{stem}.py")
+            self.modules.look_for(folder / stem / "__init__.py")
         if spec is None or not spec.origin:
             return None
-        spec.loader = _SourceOnlyLoader(name, spec.origin, self.reads)
+        spec.loader = _SourceOnlyLoader(name, spec.origin, self.modules)
         return spec
 
 
 @contextmanager
-def user_imports(folder: Path, root: Path, reads: Reads) -> Iterator[UserImporter]:
+def user_imports(folder: Path, root: Path, modules: Modules) -> Iterator[UserImporter]:
     """Work in `root`, with both folders importable and none of the user's modules cached."""
-    importer, search_path = UserImporter([folder, root], reads), sys.path.copy()
+    importer, search_path = UserImporter([folder, root], modules), sys.path.copy()
     set_aside = _forget_users_modules()
     sys.path[:0] = [str(folder), str(root)]
     sys.meta_path.insert(sys.meta_path.index(PathFinder), importer)

@@ -19,8 +19,9 @@ from typing import Any
 
 import psutil
 
-from wfcv_assets.features.seals import ABSENT, PRESENT, seal
-from wfcv_assets.features.territory import Territory
+from wfcv_assets.functions.importing import Modules
+from wfcv_assets.functions.seals import ABSENT, PRESENT, seal
+from wfcv_assets.functions.territory import Territory
 
 _OPENS = {"open", "sqlite3.connect", "os.listdir", "os.scandir", "os.mkdir"}
 _STARTS_A_PROGRAM = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"}
@@ -33,14 +34,14 @@ _MOST_SEARCHED_CHARACTERS = 100_000
 _recording: list["Reads"] = []
 
 
-class Reads:
+class Reads(Modules):
     """`code` is the user's modules, `data` all else that they read, and `seals` covers both.
 
     A path is sealed before it is first read, so that an edit during the run breaks its seal.
     """
 
     def __init__(self, territory: Territory) -> None:
-        self.code: dict[Path, bytes] = {}
+        super().__init__()
         self.data: set[Path] = set()
         self.used_network = False
         self.seals: dict[Path, str] = {}
@@ -52,12 +53,10 @@ class Reads:
         self._children = set(psutil.Process().children())
 
     def source(self, path: Path) -> bytes:
-        """A module's text, which stays the same however often it is loaded."""
         if path not in self.code:
             with self._unrecorded():
                 self.seals.setdefault(path, seal(path))
-                self.code[path] = path.read_bytes()
-                self._territory.watch_names_in(_strings_in(self.code[path], path))
+                self._territory.watch_names_in(_strings_in(super().source(path), path))
         return self.code[path]
 
     def look_for(self, path: Path) -> None:

@@ -10,8 +10,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from wfcv_assets.features.columns import ColumnStore
-from wfcv_assets.features.functions import History
+from wfcv_assets.functions.columns import ColumnStore
+from wfcv_assets.functions.history import History
 from wfcv_assets.market.sessions import instants_of
 
 _PER_KIND = 4

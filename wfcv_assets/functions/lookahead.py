@@ -1,7 +1,7 @@
 """The look-ahead check: a value that changes when later bars are taken away has read them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,16 +9,20 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError, listing
-from wfcv_assets.features.columns import ColumnStore
-from wfcv_assets.features.cuts import early_cuts, late_cuts, telling_cuts
-from wfcv_assets.features.functions import History, UserFunction
+from wfcv_assets.functions.columns import ColumnStore
+from wfcv_assets.functions.cuts import early_cuts, late_cuts, telling_cuts
+from wfcv_assets.functions.findings import Findings, differing_rows, not_deterministic, rounding_noise
+from wfcv_assets.functions.history import History
 
 # Beyond the fixed cuts, the search may make so many calls. Their rows may add up to a few full
 # calls, plus an allowance for each that costs less than the call's own overhead.
 _CALLS, _CALLS_PER_COLUMN, _MOST_CALLS = 150, 4, 400
 _ROWS_PER_CALL = 500
 _SHORTEST_EXCERPT, _LONGEST_EXCERPT = 256, 4096
-_SCALE_SAMPLE = 20_000
+_MOST_ROWS_REPEATED = 20_000
+
+# A function's float32 columns, by name, on the rows of history from a start to a stop.
+Columns = Callable[[int, int], Iterator[tuple[str, np.ndarray]]]
 
 
 @dataclass(frozen=True)
@@ -39,16 +43,9 @@ class Leak:
         )
 
 
-class Findings(NamedTuple):
-    """`obstacle` says why the function could not be checked, if so."""
-
-    leaks: list[Leak]
-    obstacle: str | None
-
-
-def find_leaks(function: UserFunction, history: History, values: ColumnStore) -> Findings:
-    """Rerun `function` on cut history, and compare with the `values` that it gave on all of it."""
-    search = _Search(function, history, values)
+def find_leaks(function: str, columns: Columns, history: History, values: ColumnStore) -> Findings:
+    """Make the `columns` on cut history, and compare with their `values` on all of it."""
+    search = _Search(function, columns, history, values)
     refused = [cut for cut in early_cuts(values.length) if not search.rerun(cut)]
     late = [search.rerun(cut) for cut in late_cuts(history, values)]
     if not any(late):
@@ -58,9 +55,10 @@ def find_leaks(function: UserFunction, history: History, values: ColumnStore) ->
 
 
 class _Search:
-    def __init__(self, function: UserFunction, history: History, values: ColumnStore) -> None:
-        self._function, self._history, self._values = function, history, values
-        self._noise = {name: _rounding_noise(values.read(name)) for name in values.names}
+    def __init__(self, function: str, columns: Columns, history: History, values: ColumnStore) -> None:
+        self._function, self._columns = function, columns
+        self._history, self._values = history, values
+        self._noise = {name: rounding_noise(values.read(name)) for name in values.names}
         self._found: dict[str, Leak] = {}
         self._tried: set[int] = set()
         self._rows_left = self._calls_left = 0
@@ -81,7 +79,7 @@ class _Search:
                 full = self._values.read(name, 0, cut + 1)
                 if (rows := self._differences(name, full, column)).size:
                     leaks.append(self._leak(name, rows[0], cut, full, column))
-                    changed[name] = rows[:_SCALE_SAMPLE], column[rows[:_SCALE_SAMPLE]]
+                    changed[name] = (some := rows[:_MOST_ROWS_REPEATED]), column[some]
         except WfcvError as error:
             self.last_error = str(error)
             return False
@@ -142,7 +140,7 @@ class _Search:
         self._rows_left -= stop - start
         self._calls_left -= 1
         missing = set(self._suspects())
-        for name, column in self._function(self._history, start, stop):
+        for name, column in self._columns(start, stop):
             if name in missing:
                 missing.remove(name)
                 yield name, column
@@ -161,20 +159,10 @@ class _Search:
             and self._differences(name, changed[name][1], column[changed[name][0]]).size
         ]
         if unstable:
-            raise WfcvError(
-                f"{self._function.source} is not deterministic: two calls on the same bars gave "
-                f"different values of {listing(map(repr, unstable))}. Seed any random numbers "
-                "inside the function, and keep no state between calls."
-            )
+            raise not_deterministic(self._function, listing(map(repr, unstable)))
 
     def _differences(self, name: str, expected: np.ndarray, got: np.ndarray) -> np.ndarray:
-        """The rows that differ by more than rounding."""
-        rows = (expected != got).nonzero()[0]
-        if not rows.size:
-            return rows
-        with np.errstate(over="ignore"):
-            close = np.isclose(got[rows], expected[rows], 2e-6, self._noise[name], equal_nan=True)
-        return rows[~close]
+        return differing_rows(expected, got, self._noise[name])
 
     def _leak(self, name: str, row: int, cut: int, full: np.ndarray, column: np.ndarray) -> Leak:
         bars = self._history.bars
@@ -193,13 +181,3 @@ class _Search:
 
     def _affords(self, rows: int) -> bool:
         return self._calls_left > 0 and rows <= self._rows_left
-
-
-def _rounding_noise(column: np.ndarray) -> float:
-    """A difference too small to be information: a thousandth of the column's usual step."""
-    stride = max(len(column) // _SCALE_SAMPLE, 1)
-    steps = np.abs(column[1::stride].astype(float) - column[:-1:stride])
-    steps = steps[steps > 0]
-    # Where the true value is 0, an FFT leaves float64 dust in proportion to the largest value.
-    dust = min(1e-13 * float(np.fmax.reduce(np.abs(column), initial=0)), 1e-9)
-    return max(1e-3 * float(np.quantile(steps, 0.25)) if steps.size else 0, dust)

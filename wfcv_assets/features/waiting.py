@@ -1,0 +1,40 @@
+"""Which bars must wait, because a file or another dataset that they need is late."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from wfcv_assets.features.timing import next_due, usual_step
+from wfcv_assets.functions.history import History
+
+
+class Wait(NamedTuple):
+    """The first `covered` bars can be scored. The rest, if any, wait for this `reason`."""
+
+    covered: int
+    reason: str | None
+
+
+def wait_for_inputs(history: History, function: object, timezone: str) -> Wait:
+    waits = [Wait(len(history.bars), None)]
+    for name, other in history.inputs.items():
+        known_at, step = pd.DatetimeIndex(other["known_at"]), usual_step(other.index)
+        late = f"Dataset {name!r}, an input of {function},"
+        waits.append(wait_for(history.bars, late, known_at, step, timezone))
+    return min(waits, key=lambda wait: wait.covered)
+
+
+def wait_for(
+    bars: pd.DataFrame, name: str, known_at: pd.DatetimeIndex, period: pd.Timedelta, timezone: str
+) -> Wait:
+    """How many bars precede the moment when a source's next row is due, and why the rest wait."""
+    due = next_due(known_at, period, timezone)
+    covered = int(bars["known_at"].searchsorted(due))
+    if not (waiting := len(bars) - covered):
+        return Wait(covered, None)
+    reason = (
+        f"{name} ends with the row known at {known_at[-1]:%Y-%m-%d %H:%M} UTC, and the next was "
+        f"due at {due:%Y-%m-%d %H:%M} UTC. Until it is updated, "
+        + ("1 bar waits." if waiting == 1 else f"{waiting:,} bars wait.")
+    )
+    return Wait(covered, reason)

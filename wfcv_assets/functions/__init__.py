@@ -1,0 +1,1 @@
+"""Users' own functions, of any kind: named, loaded, watched, and checked for look-ahead."""

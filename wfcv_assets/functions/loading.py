@@ -1,0 +1,115 @@
+"""Get hold of a user's function: afresh from its file, or as a notebook hands it over."""
+
+import inspect
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from threading import RLock
+from typing import Any, Protocol
+
+import pandas as pd
+
+from wfcv_assets.errors import WfcvError, suggestion
+from wfcv_assets.functions.calls import UserFunction, explaining
+from wfcv_assets.functions.importing import Modules, user_imports
+from wfcv_assets.functions.named import Function, existing_file
+from wfcv_assets.functions.seals import Seals, any_broken
+
+_STDOUT, _STDERR = 1, 2
+# Loading changes the working folder, the modules and the output of the whole process.
+_LOADING = RLock()
+
+
+class Opener(Protocol):
+    """Gives a function for the length of a block. If `quiet`, what it prints is dropped."""
+
+    def __call__(self, *, quiet: bool = False) -> AbstractContextManager[UserFunction]: ...
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A project's function that takes no bars, as it was when it was last checked.
+
+    `digest` changes with its code, the files that it reads and its `inputs`.
+    """
+
+    function: Function
+    root: Path
+    digest: str
+    seals: Seals
+    inputs: Callable[[], Mapping[str, pd.DataFrame]]
+
+    @contextmanager
+    def open(self) -> Iterator[Callable[[], Any]]:
+        """The function, ready to call. Within the block, the user's modules can be imported."""
+        with open_function(self.function, self.root, Modules(), takes_bars=False) as loaded:
+            # Asked after loading, so that no edit is ever filed under the old digest.
+            if any_broken(self.seals):
+                raise WfcvError(f"{self.function} has changed since it was checked. Run again.")
+            yield partial(loaded, **self.inputs())
+
+
+@contextmanager
+def open_function(
+    source: Function, root: Path, modules: Modules, *, takes_bars: bool = True, quiet: bool = False
+) -> Iterator[UserFunction]:
+    """Load the function afresh. What it prints goes to stderr."""
+    path = existing_file(source.file, root)
+    with _LOADING, user_imports(path.parent, root, modules) as importer, _diverted_output(quiet):
+        with explaining(f"{source} could not be loaded", modules.code):
+            module = importer.load(path)
+        yield UserFunction(str(source), _find(vars(module), source, takes_bars), modules.code)
+
+
+@contextmanager
+def open_given(function: Callable[..., Any], *, quiet: bool = False) -> Iterator[UserFunction]:
+    """A function that the caller has loaded already."""
+    code = getattr(function, "__code__", None)
+    name = getattr(function, "__name__", type(function).__name__)
+    loaded = UserFunction(name, function, [Path(code.co_filename)] if code else [])
+    with _LOADING, _diverted_output(quiet):
+        yield loaded
+
+
+@contextmanager
+def _diverted_output(quiet: bool) -> Iterator[None]:
+    with Path(os.devnull).open("w", encoding="utf-8") as nowhere, warnings.catch_warnings():
+        stream = nowhere if quiet else sys.stderr
+        if quiet:
+            warnings.simplefilter("ignore")
+        # Compiled libraries and child processes write to the descriptor, past sys.stdout.
+        sys.stdout.flush()
+        stdout = os.dup(_STDOUT)
+        os.dup2(nowhere.fileno() if quiet else _STDERR, _STDOUT)
+        try:
+            with redirect_stdout(stream), redirect_stderr(stream):
+                yield
+        finally:
+            sys.stdout.flush()
+            os.dup2(stdout, _STDOUT)
+            os.close(stdout)
+
+
+def _find(namespace: dict[str, Any], source: Function, takes_bars: bool) -> Callable[..., Any]:
+    function = namespace.get(source.name)
+    if not callable(function):
+        names = [name for name, value in namespace.items() if inspect.isfunction(value)]
+        raise WfcvError(
+            f"{source.file} has no function {source.name!r}. {suggestion(source.name, names)}"
+        )
+    first = ["bars"] if takes_bars else []
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+        signature.bind(*first, **dict.fromkeys(source.inputs))
+    except TypeError as error:
+        call = ", ".join([*first, *(f"{name}=..." for name in source.inputs)])
+        raise WfcvError(
+            f"{source} cannot be called as {source.name}({call}): {error}. Give it a parameter "
+            "for each dataset in its `inputs`, and list in `inputs` each one that it needs."
+        ) from None
+    return function

@@ -1,0 +1,73 @@
+"""Run and check a project's function, and keep track of all that it read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from wfcv_assets.errors import listing
+from wfcv_assets.functions.findings import Findings
+from wfcv_assets.functions.loading import Opener, open_function
+from wfcv_assets.functions.named import Function, existing_file
+from wfcv_assets.functions.reads import recording_reads
+from wfcv_assets.functions.seals import Seals, any_broken
+from wfcv_assets.functions.territory import Territory
+
+NO_RERUN = "it cannot be rerun on a shorter history"
+
+Values = TypeVar("Values")
+
+
+@dataclass(frozen=True)
+class Site:
+    """A function is watched in `root` and in `data_folders`, but not in `ignored` folders."""
+
+    root: Path
+    data_folders: Sequence[Path] = ()
+    ignored: Sequence[Path] = ()
+
+
+@dataclass(frozen=True)
+class Trace:
+    """`code` is the text of a function's modules, and `read` names all else that it read."""
+
+    findings: Findings
+    seals: Seals
+    code: list[bytes]
+    read: list[str]
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the look-ahead check cannot vouch for the values."""
+        if not self.read:
+            return self.findings.obstacle and NO_RERUN
+        return (
+            f"it reads {listing(self.read, 3)} by itself, and no cut of history reaches that. Take "
+            "bars from its arguments, other data from a feature file, and constants from a module"
+        )
+
+
+def run_watched(
+    source: Function,
+    site: Site,
+    work: Callable[[Opener], tuple[Values, Findings]],
+    *,
+    takes_bars: bool = True,
+) -> tuple[Values, Trace]:
+    """`work` calls the function and checks it, opening it as often as it needs."""
+    root = site.root.absolute()
+    folder = existing_file(source.file, root).parent
+
+    def run() -> tuple[Values, Trace]:
+        with recording_reads(Territory(root, folder, site.data_folders, site.ignored)) as reads:
+            opener = partial(open_function, source, root, reads, takes_bars=takes_bars)
+            values, findings = work(opener)
+        seals = {str(path): sealed for path, sealed in reads.seals.items()}
+        read = sorted(str(p.relative_to(root) if p.is_relative_to(root) else p) for p in reads.data)
+        read += ["the network"] * reads.used_network
+        return values, Trace(findings, seals, list(reads.code.values()), read)
+
+    values, trace = run()
+    # A file that was saved between two calls of a function looks like a leak.
+    return run() if trace.findings.leaks and any_broken(trace.seals) else (values, trace)
