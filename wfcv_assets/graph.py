@@ -48,16 +48,18 @@ class Asset(NamedTuple):
 Graph = dict[Asset, list[Asset]]
 
 
-def asset_graph(inputs: Mapping[str, Sequence[str]], datasets: Mapping[str, str]) -> Graph:
-    """`inputs` has the datasets that each one's features read, and `datasets` each experiment's."""
+def asset_graph(
+    datasets: Sequence[str], experiments: Mapping[str, str], inputs: Mapping[Asset, Sequence[str]]
+) -> Graph:
+    """`experiments` has each one's dataset, and `inputs` those that an asset's functions read."""
     graph: Graph = {}
     for name, node in _NODES.items():
         for owner, dataset in (
-            datasets if node.kind == "experiment" else {d: d for d in inputs}
+            experiments if node.kind == "experiment" else {d: d for d in datasets}
         ).items():
             owners = {"dataset": dataset, "experiment": owner}
             upstream = [Asset(owners[_NODES[other].kind], other) for other in node.upstream]
-            upstream += [Asset(other, "bars") for other in inputs[dataset] if name == "features"]
+            upstream += [Asset(other, "bars") for other in inputs.get(Asset(owner, name), ())]
             graph[Asset(owner, name)] = list(dict.fromkeys(upstream))
     return graph
 
@@ -65,7 +67,8 @@ def asset_graph(inputs: Mapping[str, Sequence[str]], datasets: Mapping[str, str]
 def lineage(graph: Graph, experiment: str) -> Graph:
     """The part of the graph that an experiment needs.
 
-    >>> needed = lineage(asset_graph({"nq": ["es"], "es": []}, {"long": "nq"}), "long")
+    >>> graph = asset_graph(["nq", "es"], {"long": "nq"}, {Asset("nq", "features"): ["es"]})
+    >>> needed = lineage(graph, "long")
     >>> [".".join(asset) for asset in needed if asset.kind == "dataset"]
     ['nq.bars', 'es.bars', 'nq.features']
     """

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from wfcv_assets.cv.workers import ComputeSettings
 from wfcv_assets.errors import WfcvError, suggestion
-from wfcv_assets.graph import Graph, asset_graph
+from wfcv_assets.graph import Asset, Graph, asset_graph
 from wfcv_assets.ingest.files import BACKSLASHES, refuse_backslashes
 from wfcv_assets.settings import DatasetSettings, ExperimentSettings
 from wfcv_assets.validation import Settings
@@ -83,12 +83,19 @@ class Project:
     @property
     def graph(self) -> Graph:
         """The assets of every table, as far as they can be told."""
-        inputs: dict[str, list[str]] = {name: [] for name in self.datasets}
-        for name in self.datasets:
-            with suppress(WfcvError):
-                inputs[name] = [one for one in self.dataset(name).inputs if one in self.datasets]
+        inputs: dict[Asset, list[str]] = {}
+        for asset, names, read in (
+            ("features", self.datasets, self.dataset),
+            ("returns", self.experiments, self.experiment),
+        ):
+            for name in names:
+                with suppress(WfcvError):
+                    inputs[Asset(name, asset)] = [
+                        n for n in read(name).inputs if n in self.datasets
+                    ]
         named = {name: str(table.get("dataset")) for name, table in self.experiments.items()}
-        return asset_graph(inputs, {name: one for name, one in named.items() if one in inputs})
+        experiments = {name: one for name, one in named.items() if one in self.datasets}
+        return asset_graph(list(self.datasets), experiments, inputs)
 
     @property
     def home(self) -> Path:

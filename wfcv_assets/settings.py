@@ -12,7 +12,6 @@ from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.features.sources import Builtin, Source, parse_source
 from wfcv_assets.functions.named import Function
 from wfcv_assets.ingest.settings import BarSettings
-from wfcv_assets.models.lightgbm.parameters import check_loss_scale, grid_parameters
 from wfcv_assets.targets.returns import ReturnSettings
 from wfcv_assets.validation import AS_A_SET, Decides, compared_as
 
@@ -50,9 +49,8 @@ class ExperimentSettings(RecipeSettings, ReturnSettings, FoldSettings):
             raise WfcvError("label_percentile has no effect on barrier labels: set `barrier`.")
         if self.outcome != "barrier" and self.barrier != ReturnSettings().barrier:
             raise WfcvError('barrier has no effect without outcome = "barrier".')
-        for parameters in grid_parameters(self.lightgbm, self.grid_points, self.objective):
-            if self.outcome == "return":
-                check_loss_scale(parameters)
+        if self.outcome == "return":
+            self.refuse_a_loss_without_effect()
         return self
 
     @property

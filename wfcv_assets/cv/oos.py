@@ -46,9 +46,10 @@ def require_a_model(statuses: Iterable[str]) -> None:
         return
     if "constant" in found:
         raise WfcvError(
-            "Every fit is constant: LightGBM found no split, so there is no signal. The defaults "
-            "need about 50 tail rows to train on. Raise train_weeks, move label_percentile "
-            "towards 50, or lower min_child_weight and min_data_in_leaf under `lightgbm`."
+            "Every fit is constant, so there is no signal. LightGBM's defaults need about 50 tail "
+            "rows to train on. Raise train_weeks, move label_percentile towards 50, or lower "
+            'min_child_weight and min_data_in_leaf under `lightgbm`. For "lasso", put smaller '
+            "values of alpha in `grid`."
         )
     raise WfcvError(
         "Every fold is empty: none has both returns in half of its training weeks and bars to "

@@ -70,6 +70,7 @@ def run_cv_pipeline(
     *,
     target: Target = "tail",
     clip_percentile: float | None = None,
+    model: Any = None,
     rounds: Sequence[int] | int | None = None,
     thin: Literal["auto"] | int = "auto",
     lightgbm: Mapping[str, Any] | None = None,

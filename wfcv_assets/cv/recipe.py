@@ -127,6 +127,7 @@ class Recipe:
             "so many returns are zero that the label threshold is 0, and only bars that moved "
             "count as the tail": 0 in own.limits.thresholds,
             selection.note: bool(selection.note),
+            fit.note: bool(fit.note),
         }
         return Score(
             status="constant" if constant else "ok",

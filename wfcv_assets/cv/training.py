@@ -44,7 +44,9 @@ def training_set(
         rows, weights = rows[kept], np.where(tail[kept], 1, thin).astype(np.float32)
     targets = task.targets(rows["outcome"].to_numpy(), limits).astype(np.float32)
     ends = instants_of(rows["label_end"])
-    return TrainingSet(features.at(rows.index), targets, ends, weights, calibration, thin)
+    return TrainingSet(
+        features.at(rows.index), targets, ends, weights, calibration, thin, features.columns
+    )
 
 
 def feature_matrix(table: pd.DataFrame) -> np.ndarray:

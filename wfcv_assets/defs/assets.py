@@ -132,8 +132,7 @@ def returns(context: Context, wfcv: Wfcv) -> Results:
     from wfcv_assets.steps.returns import store_returns
 
     plan = _plan(context, wfcv)
-    bars, dataset = plan.dataset.current_bars(), plan.dataset.settings
-    table = store_returns(plan.returns, plan.returns_key, bars, plan.settings, dataset)
+    table = store_returns(plan)
     yield dg.MaterializeResult(metadata=metadata.returns(table))
 
 

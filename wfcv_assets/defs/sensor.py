@@ -79,7 +79,7 @@ def _work_of(
     if plan.graph != lineage(loaded, plan.name):
         raise WfcvError("it is new or rewired. Reload the definitions to include it.")
     yield from (f"{plan.name}: {note}" for note in plan.shrinkage)
-    project, files = plan.project, plan.dataset.watched_files
+    project, files = plan.project, plan.watched_files
     for phase in PHASES:
         if not (run := next_run(plan, phase, instance)):
             continue

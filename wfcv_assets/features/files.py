@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wfcv_assets.errors import WfcvError, listing, suggestion
-from wfcv_assets.functions.columns import check_names, numeric_columns
 from wfcv_assets.features.sources import FeatureFile
 from wfcv_assets.features.timing import time_rows
+from wfcv_assets.functions.columns import check_names, numeric_columns
 from wfcv_assets.ingest.tables.numbers import parse_numbers
 from wfcv_assets.ingest.tables.read import naming_damage, read_table
 from wfcv_assets.ingest.tables.stamps import read_stamps

@@ -1,14 +1,14 @@
 """The entries of a dataset's `features = [...]`."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.functions.named import Function, names_code
 from wfcv_assets.market.sessions import Clock
-from wfcv_assets.validation import Duration, Settings, TimeZone, one_or_many, parse_duration
+from wfcv_assets.validation import Duration, Settings, TimeZone, parse_duration
 
 _FORMS = '"builtin", a file like "my/features.parquet" or a function like "my/features.py:build"'
 

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from threading import RLock
 from typing import Any, Protocol
@@ -33,25 +32,20 @@ class Opener(Protocol):
 
 @dataclass(frozen=True)
 class Bound:
-    """A project's function that takes no bars, as it was when it was last checked.
+    """A project's function that takes no bars. It runs only while its `seals` hold."""
 
-    `digest` changes with its code, the files that it reads and its `inputs`.
-    """
-
-    function: Function
+    source: Function
     root: Path
-    digest: str
     seals: Seals
     inputs: Callable[[], Mapping[str, pd.DataFrame]]
 
-    @contextmanager
-    def open(self) -> Iterator[Callable[[], Any]]:
-        """The function, ready to call. Within the block, the user's modules can be imported."""
-        with open_function(self.function, self.root, Modules(), takes_bars=False) as loaded:
-            # Asked after loading, so that no edit is ever filed under the old digest.
-            if any_broken(self.seals):
-                raise WfcvError(f"{self.function} has changed since it was checked. Run again.")
-            yield partial(loaded, **self.inputs())
+    def __call__(self) -> Any:
+        with open_function(self.source, self.root, Modules(), takes_bars=False, quiet=True) as make:
+            made = make(**self.inputs())
+        # Asked afterwards, so that no edit is ever filed under the key of the code before it.
+        if any_broken(self.seals):
+            raise WfcvError(f"{self.source} has changed since it was checked. Use `wfcv run`.")
+        return made
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,12 @@ import pandas as pd
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.functions.columns import ColumnStore
 from wfcv_assets.functions.cuts import early_cuts, late_cuts, telling_cuts
-from wfcv_assets.functions.findings import Findings, differing_rows, not_deterministic, rounding_noise
+from wfcv_assets.functions.findings import (
+    Findings,
+    differing_rows,
+    not_deterministic,
+    rounding_noise,
+)
 from wfcv_assets.functions.history import History
 
 # Beyond the fixed cuts, the search may make so many calls. Their rows may add up to a few full
@@ -55,7 +59,9 @@ def find_leaks(function: str, columns: Columns, history: History, values: Column
 
 
 class _Search:
-    def __init__(self, function: str, columns: Columns, history: History, values: ColumnStore) -> None:
+    def __init__(
+        self, function: str, columns: Columns, history: History, values: ColumnStore
+    ) -> None:
         self._function, self._columns = function, columns
         self._history, self._values = history, values
         self._noise = {name: rounding_noise(values.read(name)) for name in values.names}

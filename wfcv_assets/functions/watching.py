@@ -13,6 +13,7 @@ from wfcv_assets.functions.named import Function, existing_file
 from wfcv_assets.functions.reads import recording_reads
 from wfcv_assets.functions.seals import Seals, any_broken
 from wfcv_assets.functions.territory import Territory
+from wfcv_assets.records import fingerprint
 
 NO_RERUN = "it cannot be rerun on a shorter history"
 
@@ -36,6 +37,10 @@ class Trace:
     seals: Seals
     code: list[bytes]
     read: list[str]
+
+    @property
+    def code_digest(self) -> str:
+        return fingerprint(sorted(text.hex() for text in self.code))
 
     @property
     def doubt(self) -> str | None:

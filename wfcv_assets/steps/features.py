@@ -7,11 +7,10 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.features.builtin import compute_builtin, warm_up_rows
-from wfcv_assets.functions.seals import any_broken
 from wfcv_assets.features.sources import Builtin, Source
+from wfcv_assets.features.user import UserFeatures, load_features
 from wfcv_assets.functions.findings import LookAheadError
 from wfcv_assets.functions.named import Function
-from wfcv_assets.features.user import UserFeatures, load_features
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
 from wfcv_assets.store.datasets import DatasetPlan

@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.market.horizon import Horizon
 from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.records import fingerprint
+from wfcv_assets.steps.functions import store_functions
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter
-from wfcv_assets.store.manifests import BarsManifest, ReturnsManifest
+from wfcv_assets.store.manifests import ReturnsManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
+from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
-from wfcv_assets.targets.returns import ReturnSettings, compute_returns, has_daily_opens
+from wfcv_assets.targets.returns import compute_returns, has_daily_opens
 
 _NOTABLE_NULL_SHARE = 0.1
 _NO_OPENS_NOTE = (
@@ -27,14 +28,11 @@ _COPIED_OPENS_NOTE = (
 )
 
 
-def store_returns(
-    stored: ChunkedTable[ReturnsManifest],
-    key: str,
-    bars: ChunkedTable[BarsManifest],
-    settings: ReturnSettings,
-    dataset: BarSettings,
-) -> ChunkedTable[ReturnsManifest]:
-    if stored.matches(key):
+def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
+    bars, stored = plan.dataset.current_bars(), plan.returns
+    settings, dataset = plan.settings, plan.dataset.settings
+    store_functions(plan)
+    if stored.matches(key := plan.returns_key):
         return stored
     bar_size = pd.Timedelta(bars.manifest.bar_size)
     horizon = Horizon.resolve(settings.horizon, bar_size)

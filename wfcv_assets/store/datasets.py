@@ -1,13 +1,12 @@
 """Whether a dataset's stored `bars` and `features` still follow from its files and settings."""
 
-import os
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.functions.seals import any_broken
 from wfcv_assets.features.sources import Builtin
+from wfcv_assets.functions.watching import Site
 from wfcv_assets.ingest.files import find_files
 from wfcv_assets.project import Project
 from wfcv_assets.records import fingerprint
@@ -44,26 +43,18 @@ class DatasetPlan:
 
     @property
     def feature_files(self) -> list[Path]:
-        """The files named in the settings, and those that functions read when they last ran."""
         named = [s.file for s in self.settings.features if not isinstance(s, Builtin)]
-        paths = [self.project.root / Path(file).expanduser() for file in named]
-        sealed = (Path(name) for seals in self.features.manifest.seals for name in seals)
-        read = list(filter(os.path.isfile, sealed))
-        return sorted({path.resolve() for path in paths + read})
+        return self.features.manifest.watched_files(named, self.project.root)
 
     @property
-    def data_folders(self) -> list[Path]:
-        """Where the project's datasets keep their bars, as far as that can be told."""
+    def site(self) -> Site:
+        """Functions are also watched where datasets keep their bars, as far as that can be told."""
         folders = set()
         for name in self.project.datasets:
             with suppress(WfcvError):
                 folders |= {path.parent for path in DatasetPlan(self.project, name).bar_files}
-        return sorted(folders)
-
-    @property
-    def watched_files(self) -> list[Path]:
-        others = [path for other in self.inputs for path in other.bar_files]
-        return [*self.bar_files, *self.feature_files, *others]
+        ignored = [self.project.fits_folder, self.project.dagster_folder]
+        return Site(self.project.root, sorted(folders), ignored)
 
     @property
     def bars_key(self) -> str:
@@ -92,17 +83,10 @@ class DatasetPlan:
 
     @property
     def features_due(self) -> bool:
-        found = self.features.manifest
-        # A copy of the project must look at its own files.
-        moved = bool(found.seals) and found.root != str(self.project.root)
-        return (
-            not self.features.matches(self.features_key)
-            or moved
-            or any(map(any_broken, found.seals))
-        )
+        stale = not self.features.matches(self.features_key)
+        return stale or self.features.manifest.is_outdated(self.project.root)
 
     @property
     def notes(self) -> list[str]:
         """What anyone who relies on this data should know about it."""
-        found = self.features.manifest
-        return [*self.bars.manifest.warnings, *found.unverified, *found.warnings, *found.waiting]
+        return [*self.bars.manifest.warnings, *self.features.manifest.notes]

@@ -1,10 +1,14 @@
 """What each stored folder says of itself. A missing or damaged one has the defaults."""
 
+import os
+from collections.abc import Iterable
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import AliasChoices, Field
 
+from wfcv_assets.functions.seals import any_broken
 from wfcv_assets.records import Record
 from wfcv_assets.store.files import Checksum
 
@@ -49,14 +53,39 @@ class BarsManifest(TableManifest):
     facts: dict[str, str] = {}
 
 
-class FeaturesManifest(TableManifest):
+class Brought(Manifest):
+    """Made from the user's own files or functions, which `seals` cover."""
+
     root: str = ""
     seals: list[dict[str, str]] = []
+    identity: str = ""  # what makes it another trial
     known_until: datetime | None = None
-    identity: str = ""  # what makes these features another trial
+    warnings: list[str] = []
     waiting: list[str] = []
     unverified: list[str] = []
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.unverified, *self.warnings, *self.waiting]
+
+    def is_outdated(self, root: Path) -> bool:
+        # A copy of the project must look at its own files.
+        moved = bool(self.seals) and self.root != str(root)
+        return moved or any(map(any_broken, self.seals))
+
+    def watched_files(self, named: Iterable[str], root: Path) -> list[Path]:
+        """The files `named` in the settings, and those that functions read when they last ran."""
+        paths = [root / Path(file).expanduser() for file in named]
+        sealed = (Path(name) for seals in self.seals for name in seals)
+        return sorted({path.resolve() for path in (*paths, *filter(os.path.isfile, sealed))})
+
+
+class FeaturesManifest(TableManifest, Brought):
     changes: list[str] = []
+
+
+class FunctionManifest(Brought):
+    digest: str = ""  # of its values, or of all that decides the model that it makes
 
 
 class ReturnsManifest(TableManifest):

@@ -15,6 +15,7 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.files import find_files, is_stray
 from wfcv_assets.project import CONFIG_NAME, Project, find_root
 from wfcv_assets.store.datasets import DatasetPlan
+from wfcv_assets.store.plan import Plan
 
 
 def refuse_to_overwrite(path: Path) -> None:
@@ -41,7 +42,7 @@ def _stored(project: Project) -> Iterator[Path]:
 def _inputs(project: Project) -> Iterator[Path]:
     yield from (project.root / name for name in (CONFIG_NAME, "workspace.yaml", "dagster.yaml"))
     # The tables as they were typed, since a mistake in one must not expose its files.
-    for text in _texts(project.datasets):
+    for text in _texts([project.datasets, project.experiments]):
         for file in (text, text.rpartition(":")[0]):
             if os.path.isfile(named := project.root / os.path.expanduser(file)):  # noqa: PTH111, PTH113
                 yield named
@@ -49,6 +50,9 @@ def _inputs(project: Project) -> Iterator[Path]:
         yield from _bar_files(project, str(table.get("bars")))
         with suppress(WfcvError):
             yield from DatasetPlan(project, name).feature_files
+    for name in project.experiments:
+        with suppress(WfcvError):
+            yield from Plan(project, name).function_files
 
 
 def _would_join(path: Path, project: Project, bars: str) -> bool:

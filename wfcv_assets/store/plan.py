@@ -3,15 +3,19 @@
 An asset's key is a digest of the settings that decide it, and of the contents that it reads.
 """
 
+from collections import ChainMap
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from wfcv_assets.cv.folds import Fold, lay_folds
+from wfcv_assets.cv.recipe import Recipe
 from wfcv_assets.cv.records import Choice, Labels, Score
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.functions.loading import Bound
 from wfcv_assets.graph import Asset, Graph, lineage
 from wfcv_assets.project import Project
 from wfcv_assets.records import fingerprint
@@ -20,9 +24,11 @@ from wfcv_assets.store.datasets import RESULTS_VERSION, DatasetPlan
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.fits import FitCache
 from wfcv_assets.store.folds import FoldPlan, Partition
+from wfcv_assets.store.functions import FunctionPlan
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.issued import IssuedLog
 from wfcv_assets.store.manifests import (
+    Brought,
     FoldManifest,
     FoldsManifest,
     OosManifest,
@@ -41,7 +47,6 @@ class Plan:
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.name = project, name
         self.settings = project.experiment(name)
-        self.recipe = self.settings.recipe()
         self.dataset = DatasetPlan(project, self.settings.dataset)
         self.session = self.dataset.settings.session
         self.folder = project.experiment_folder(name)
@@ -62,9 +67,57 @@ class Plan:
     def graph(self) -> Graph:
         return lineage(self.project.graph, self.name)
 
+    @cached_property
+    def datasets(self) -> dict[str, DatasetPlan]:
+        """Its own, and all whose bars a function of its or of its features reads."""
+        names = [*self.dataset.settings.inputs, *self.settings.inputs]
+        inputs = {name: DatasetPlan(self.project, name) for name in names}
+        return inputs | {self.dataset.name: self.dataset}
+
+    @cached_property
+    def functions(self) -> dict[str, FunctionPlan]:
+        """By the key that names each."""
+        return {role: self._plan_function(role) for role in self.settings.functions}
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return self.settings.recipe()
+
+    @property
+    def model_function(self) -> Bound | None:
+        """Makes the user's estimator, if there is one. Nothing is run until it is called."""
+        if not (model := self.functions.get("model")):
+            return None
+        seals = dict(ChainMap(*model.found.seals))
+        return Bound(model.source, self.project.root, seals, self.model_inputs)
+
+    def model_inputs(self) -> dict[str, pd.DataFrame]:
+        """One model serves every fold, so it sees only what was known before the first."""
+        if not (names := self.settings.functions["model"].inputs):
+            return {}
+        bars = self.dataset.current_bars()
+        start = lay_folds(bars.first, bars.last, self.settings, self.session)[0].val_start
+        tables = {name: self.datasets[name].current_bars().read() for name in names}
+        return {name: table[table["known_at"] <= start] for name, table in tables.items()}
+
+    @property
+    def watched_files(self) -> list[Path]:
+        """Every file of the user's that a change in which may make a result stale."""
+        files = [path for dataset in self.datasets.values() for path in dataset.bar_files]
+        return [*files, *self.dataset.feature_files, *self.function_files]
+
+    @property
+    def function_files(self) -> list[Path]:
+        return [
+            path
+            for one in self.functions.values()
+            for path in one.found.watched_files([one.source.file], self.project.root)
+        ]
+
     @property
     def returns_key(self) -> str:
-        return self._key("returns", self.dataset.bars_key, self.dataset.bars.manifest.digest)
+        own = [(role, one.found.digest) for role, one in self.functions.items() if role != "model"]
+        return self._key("returns", self.dataset.bars_key, self.dataset.bars.manifest.digest, *own)
 
     @property
     def folds_key(self) -> str:
@@ -75,7 +128,7 @@ class Plan:
         folds = [(fold.signals.key, fold.complete) for fold in self.folds]
         tried = self.settings.canonical(), self.dataset.settings.canonical()
         data = self.dataset.bars.manifest.digest, self.dataset.features.manifest.identity
-        return fingerprint(folds, tried, data, self.unconfirmed_from)
+        return fingerprint(folds, tried, data, self.unconfirmed_from, *self._identities.values())
 
     @property
     def report_key(self) -> str:
@@ -85,16 +138,19 @@ class Plan:
     @property
     def consistent(self) -> bool:
         """Whether folds can be worked on. Newer files may be waiting all the same."""
-        return self.dataset.consistent and self.returns.matches(self.returns_key)
+        checked = all(one.consistent for one in self.functions.values())
+        return self.dataset.consistent and checked and self.returns.matches(self.returns_key)
 
     @property
     def ingest_due(self) -> list[Asset]:
         """Each asset of that phase that is stale, or reads one that is."""
-        datasets = {dataset.name: dataset for dataset in (self.dataset, *self.dataset.inputs)}
         is_stale = {
-            "bars": lambda owner: datasets[owner].bars_due,
+            "bars": lambda owner: self.datasets[owner].bars_due,
             "features": lambda _: self.dataset.features_due,
-            "returns": lambda _: not self.returns.matches(self.returns_key),
+            "returns": lambda _: (
+                not self.returns.matches(self.returns_key)
+                or any(one.is_due(self.project.root) for one in self.functions.values())
+            ),
             "folds": lambda _: not self.laid.matches(self.folds_key),
         }
         due: list[Asset] = []
@@ -153,9 +209,8 @@ class Plan:
     @property
     def unconfirmed_from(self) -> pd.Timestamp | None:
         """Rows known from this time on may rest on a line that is still being written."""
-        dataset = self.dataset
-        times = [one.bars.manifest.unconfirmed_from for one in (dataset, *dataset.inputs)]
-        times.append(dataset.features.manifest.unconfirmed_from)
+        times = [one.bars.manifest.unconfirmed_from for one in self.datasets.values()]
+        times.append(self.dataset.features.manifest.unconfirmed_from)
         return min((pd.Timestamp(time) for time in times if time), default=None)
 
     @property
@@ -189,6 +244,7 @@ class Plan:
         dataset = self.dataset.settings.model_dump(mode="json", exclude={"bars"})
         dataset["feature_digest"] = self.dataset.features.manifest.identity
         settings = self.settings.model_dump(mode="json") | {"dataset": dataset}
+        settings |= {"function_digests": self._identities} if self.functions else {}
         # Version 0.1.0 gave other results for the same settings, but for the classic recipe.
         classic = self.settings.is_classifier and self.settings.outcome == "return"
         as_released = classic and not self.returns.manifest.enters_at_open
@@ -197,8 +253,35 @@ class Plan:
     @property
     def notes(self) -> list[str]:
         """What anyone who relies on the published series should know."""
-        made = [*self.dataset.notes, *self.published.manifest.notes]
+        own = [note for one in self.functions.values() for note in one.found.notes]
+        made = [*self.dataset.notes, *own, *self.published.manifest.notes]
         return [*self.shrinkage, *made, *self.trials.notes, *self.issued.notes]
+
+    @property
+    def unverified(self) -> list[str]:
+        """The user's files and functions for which the look-ahead check cannot vouch."""
+        return [doubt for brought in self._brought for doubt in brought.unverified]
+
+    @property
+    def waiting(self) -> list[str]:
+        """Why the latest bars are not scored yet."""
+        return [reason for brought in self._brought for reason in brought.waiting]
+
+    @property
+    def _brought(self) -> list[Brought]:
+        return [self.dataset.features.manifest, *(one.found for one in self.functions.values())]
+
+    @property
+    def _identities(self) -> dict[str, str]:
+        return {role: one.found.identity for role, one in self.functions.items()}
+
+    def _plan_function(self, role: str) -> FunctionPlan:
+        source = self.settings.functions[role]
+        reads, decided = [self.datasets[name] for name in source.inputs], None
+        if role != "model" or reads:
+            reads.append(self.dataset)
+            decided = self.settings.canonical("folds") if role == "model" else None
+        return FunctionPlan(role, source, self.folder / "functions", reads, decided)
 
     def _key(self, asset: str, *contents: Any) -> str:
         return fingerprint(self.settings.canonical(asset), contents, RESULTS_VERSION)

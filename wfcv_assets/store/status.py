@@ -37,7 +37,7 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
             status["last_bar"] = plan.dataset.bars.last.isoformat()
         status["unconfirmed"] = plan.unconfirmed_from is not None
         status["shrank"] = bool(plan.shrinkage)
-        status["waiting"] = plan.dataset.features.manifest.waiting
+        status["waiting"] = plan.waiting
         status["notes"] = [note for note in plan.notes if note not in status["waiting"]]
         failures = read_failures(project, plan.graph)
         status["errors"] += [failure.message for failure in failures]

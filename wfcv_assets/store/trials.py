@@ -67,7 +67,11 @@ def _trial_key(text: str) -> str:
     settings = json.loads(text)
     dataset = settings["dataset"] | {"bars": "any"}
     dataset["features"] = [source or "builtin" for source in dataset["features"]]
-    made_by = dataset.pop("feature_digest"), settings.pop("method", 1)
+    made_by = (
+        dataset.pop("feature_digest"),
+        settings.pop("method", 1),
+        settings.pop("function_digests", None),
+    )
     return fingerprint(_as_read_today(DatasetSettings, dataset), experiment_key(settings), made_by)
 
 

@@ -28,9 +28,7 @@ def audit_experiment(
         results = checklist(plan)
         cuts = choose_cuts(plan)
         stored = [Past.at(cut, plan) for cut in cuts]
-        bars = {
-            dataset.name: dataset.bars.read() for dataset in (plan.dataset, *plan.dataset.inputs)
-        }
+        bars = {one.name: one.bars.read() for one in plan.datasets.values()}
     with TemporaryDirectory(prefix="audit-", dir=project.home) as folder:
         for number, (cut, past) in enumerate(zip(cuts, stored, strict=True), start=1):
             progress(f"replacing the future {cut.where}", 0, 0)
@@ -40,7 +38,7 @@ def audit_experiment(
             else:
                 result = past.compare(Past.at(cut, Plan(other, name)), cut)
             results[f"future replaced ({number})"] = result
-    return results, plan.dataset.features.manifest.unverified
+    return results, plan.unverified
 
 
 def _materialize(project: Project, name: str, cut: Cut) -> str | None:
