@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.features.files import FeatureTable
 from wfcv_assets.features.screening import coverage_warnings, link_warnings
 from wfcv_assets.features.sources import FeatureFile
-from wfcv_assets.features.waiting import wait_for, wait_for_inputs
+from wfcv_assets.features.timing import next_due
+from wfcv_assets.features.waiting import Wait, wait_for, wait_for_inputs
 from wfcv_assets.functions.calls import UserFunction
 from wfcv_assets.functions.columns import ColumnStore, check_names, numeric_columns
 from wfcv_assets.functions.findings import Findings
@@ -69,6 +71,7 @@ def load_features(
     inputs: Mapping[str, pd.DataFrame],
     session: Session,
     scratch: Path | None = None,
+    inputs_due: Mapping[str, datetime] | None = None,
 ) -> UserFeatures:
     """Read or compute a source, and check it.
 
@@ -83,7 +86,8 @@ def load_features(
             raise WfcvError(f"{source}: input {name!r} is no dataset. {suggestion(name, inputs)}")
     history = History(bars, {name: inputs[name] for name in source.inputs})
     values, trace = run_watched(source, site, partial(_checked_columns, history, scratch))
-    return _from_function(source, history, session, values, trace)
+    wait = wait_for_inputs(history, source, session.timezone, inputs_due or {})
+    return _from_function(source, bars, wait, values, trace)
 
 
 def _from_file(
@@ -93,8 +97,8 @@ def _from_file(
     table = FeatureTable(source, path)
     rows = table.rows_known_by(pd.DatetimeIndex(bars["known_at"]))
     values = ColumnStore(table.columns_at(rows), scratch)
-    timezone = source.timezone or session.timezone
-    covered, waiting_for = wait_for(bars, str(source), table.known_at, table.period, timezone)
+    due = next_due(table.known_at, table.period, source.timezone or session.timezone)
+    covered, waiting_for = wait_for(bars, str(source), table.known_at, due)
     updates = np.flatnonzero((np.diff(rows, prepend=-1) != 0) & (rows >= 0))
     warnings = coverage_warnings(values, covered, source)
     warnings += link_warnings(values, values.names, bars["close"].to_numpy(), updates, source)
@@ -129,10 +133,9 @@ def _flat_name(label: Any) -> str:
 
 
 def _from_function(
-    source: Function, history: History, session: Session, values: ColumnStore, trace: Trace
+    source: Function, bars: pd.DataFrame, wait: Wait, values: ColumnStore, trace: Trace
 ) -> UserFeatures:
-    bars, leaks = history.bars, trace.findings.leaks
-    covered, waiting_for = wait_for_inputs(history, source, session.timezone)
+    (covered, waiting_for), leaks = wait, trace.findings.leaks
     warnings = coverage_warnings(values, covered, source)
     # No cut reaches what a function reads from disk by itself, so it is screened like a file.
     passed = [name for name in values.names if all(leak.column != name for leak in leaks)]

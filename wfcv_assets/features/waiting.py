@@ -1,5 +1,7 @@
 """Which bars must wait, because a file or another dataset that they need is late."""
 
+from collections.abc import Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 import pandas as pd
@@ -15,20 +17,21 @@ class Wait(NamedTuple):
     reason: str | None
 
 
-def wait_for_inputs(history: History, function: object, timezone: str) -> Wait:
+def wait_for_inputs(
+    history: History, function: object, timezone: str, inputs_due: Mapping[str, datetime]
+) -> Wait:
+    """An input that is not in `inputs_due` is due one usual step after its last bar."""
     waits = [Wait(len(history.bars), None)]
     for name, other in history.inputs.items():
         known_at, step = pd.DatetimeIndex(other["known_at"]), usual_step(other.index)
         late = f"Dataset {name!r}, an input of {function},"
-        waits.append(wait_for(history.bars, late, known_at, step, timezone))
+        due = inputs_due.get(name) or next_due(known_at, step, timezone)
+        waits.append(wait_for(history.bars, late, known_at, due))
     return min(waits, key=lambda wait: wait.covered)
 
 
-def wait_for(
-    bars: pd.DataFrame, name: str, known_at: pd.DatetimeIndex, period: pd.Timedelta, timezone: str
-) -> Wait:
+def wait_for(bars: pd.DataFrame, name: str, known_at: pd.DatetimeIndex, due: datetime) -> Wait:
     """How many bars precede the moment when a source's next row is due, and why the rest wait."""
-    due = next_due(known_at, period, timezone)
     covered = int(bars["known_at"].searchsorted(due))
     if not (waiting := len(bars) - covered):
         return Wait(covered, None)

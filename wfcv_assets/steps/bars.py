@@ -23,6 +23,7 @@ def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
             key=plan.bars_key,
             sources=plan.bar_files_key,
             bar_size=reading.bar_size,
+            next_due=reading.next_due,
             has_volume=bool(reading.bars["volume"].gt(0).any()),
             unconfirmed_from=reading.unconfirmed_from,
             facts=reading.summary.facts(),

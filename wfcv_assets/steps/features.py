@@ -13,7 +13,7 @@ from wfcv_assets.functions.findings import LookAheadError
 from wfcv_assets.functions.named import Function
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
-from wfcv_assets.store.datasets import DatasetPlan
+from wfcv_assets.store.datasets import DatasetPlan, next_bars_due
 from wfcv_assets.store.manifests import FeaturesManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.snapshot import staging
@@ -92,8 +92,8 @@ def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
     if not sources:
         return {}
     bars, inputs = plan.bars.read(), {one.name: one.current_bars().read() for one in plan.inputs}
-    site, session = plan.site, plan.settings.session
-    return {one: load_features(one, site, bars, inputs, session, plan.folder) for one in sources}
+    given = plan.site, bars, inputs, plan.settings.session, plan.folder, next_bars_due(plan.inputs)
+    return {source: load_features(source, *given) for source in sources}
 
 
 def _columns(names: dict[Source, list[str]]) -> list[str]:

@@ -36,9 +36,8 @@ def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
         return stored
     bar_size = pd.Timedelta(bars.manifest.bar_size)
     horizon = Horizon.resolve(settings.horizon, bar_size)
-    # Bars never overlap, so no horizon spans more rows than it has bars. One more row shows a
-    # pause at the horizon's end.
-    ahead = horizon.bars + settings.entry_delay + 1
+    # One more row shows a pause at the horizon's end.
+    ahead = horizon.most_rows + settings.entry_delay + 1
     near = Neighbourhoods(bars, settings.warm_up_rows(bar_size), ahead)
     at_open, daily_notes = False, list[str]()
     if bar_size >= pd.Timedelta(days=1):

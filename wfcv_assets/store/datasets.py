@@ -1,6 +1,8 @@
 """Whether a dataset's stored `bars` and `features` still follow from its files and settings."""
 
+from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -63,7 +65,8 @@ class DatasetPlan:
     @property
     def features_key(self) -> str:
         upstream = [(plan.bars_key, plan.bars.manifest.digest) for plan in (self, *self.inputs)]
-        return fingerprint(self.settings.canonical("features"), upstream)
+        due = next_bars_due(self.inputs).values()
+        return fingerprint(self.settings.canonical("features"), upstream, *due)
 
     def current_bars(self) -> ChunkedTable[BarsManifest]:
         if not self.bars.matches(self.bars_key):
@@ -90,3 +93,8 @@ class DatasetPlan:
     def notes(self) -> list[str]:
         """What anyone who relies on this data should know about it."""
         return [*self.bars.manifest.warnings, *self.features.manifest.notes]
+
+
+def next_bars_due(datasets: Iterable[DatasetPlan]) -> dict[str, datetime]:
+    """When the next bar of each resampled one is due, which its stamps alone do not tell."""
+    return {one.name: due for one in datasets if (due := one.bars.manifest.next_due)}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from wfcv_assets.functions.named import Function
 from wfcv_assets.records import fingerprint
-from wfcv_assets.store.datasets import RESULTS_VERSION, DatasetPlan
+from wfcv_assets.store.datasets import RESULTS_VERSION, DatasetPlan, next_bars_due
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.manifests import FunctionManifest
 from wfcv_assets.store.snapshot import Snapshot
@@ -35,7 +35,8 @@ class FunctionPlan:
     @property
     def key(self) -> str:
         upstream = [(plan.bars_key, plan.bars.manifest.digest) for plan in self._reads]
-        return fingerprint(self.source.canonical(), upstream, self._decided, RESULTS_VERSION)
+        due = next_bars_due(one for one in self._reads if one.name in self.source.inputs)
+        return fingerprint(self.source.canonical(), upstream, due, self._decided, RESULTS_VERSION)
 
     @property
     def consistent(self) -> bool:

@@ -49,6 +49,7 @@ class TableManifest(Manifest):
 class BarsManifest(TableManifest):
     sources: str = ""
     bar_size: timedelta = timedelta(0)
+    next_due: datetime | None = None  # of resampled bars: the earliest `known_at` of another
     has_volume: bool = False
     facts: dict[str, str] = {}
 
