@@ -55,6 +55,8 @@ def resample_bars(
     settings = BarSettings.among(locals())
     stated = parse_duration(settings.bar_size) if settings.bar_size else None
     fine, size = as_bars(bars, "points", stated)
+    volume = pd.to_numeric(fine["volume"], errors="coerce")
+    fine = fine.assign(volume=volume.where(volume >= 0))  # as in a file, -1 means unknown
     if size < DAY:
         fine = _within_sessions(fine, settings.session)
     return coarsen(fine, size, parse_duration(resample), settings.session).bars

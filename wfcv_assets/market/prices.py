@@ -54,6 +54,8 @@ def as_bars(
     prices: pd.DataFrame | pd.Series, unit: ReturnUnit, bar_size: pd.Timedelta | None = None
 ) -> tuple[pd.DataFrame, pd.Timedelta]:
     """A frame or a series of closes as a whole bars table, and its bar size unless stated."""
+    if not isinstance(prices, pd.DataFrame | pd.Series):
+        raise WfcvError(f"The bars must be a pandas frame or series, not {type(prices).__name__}.")
     frame = prices.to_frame("close") if isinstance(prices, pd.Series) else prices
     bars = indexed_by_time(_with_plain_columns(frame), "bars")
     if "close" not in bars or len(bars) < (1 if bar_size else 2) or bars["close"].isna().any():

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from wfcv_assets import load_bars, resample_bars
 from wfcv_assets.cli.inspect import inspect
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.ingest.resample import resample_bars
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.market.horizon import Horizon
 from wfcv_assets.market.prices import as_bars
@@ -57,10 +57,6 @@ def by_pandas(frame, fine_size, size, session):
             parts.append(part.assign(known_at=[min(ts + step, end) for ts in part.index]))
     coarse = pd.concat(parts).dropna(subset="close")
     return coarse[coarse["known_at"] <= last_end]
-
-
-def load_bars(path, **keys):
-    return read(path, **keys).bars
 
 
 def assert_same(found, expected):
@@ -150,6 +146,15 @@ def test_a_vendors_bar_that_runs_past_the_close_is_not_known_sooner():
     assert days[["open", "close"]].iloc[0].tolist() == [hourly.iloc[0, 0], hourly.iloc[6, 3]]
     with pytest.raises(WfcvError, match=r"end at 2024-01-15 16:30 UTC, inside one of the finer"):
         resample_bars(hourly, "2h", session=session)
+
+
+def test_a_frames_volumes_are_numbers_or_unknown_and_its_other_columns_are_the_last():
+    frame = bars(1, "1min")[:4].assign(volume=["12", "3", "-1", "n/a"], note=list("abcd"))
+    table = resample_bars(frame, "2min")
+    np.testing.assert_array_equal(table["volume"], [15, np.nan])
+    assert table["note"].tolist() == ["b", "d"]
+    with pytest.raises(WfcvError, match="pandas frame or series, not ndarray"):
+        resample_bars(frame.to_numpy(), "2min")
 
 
 def test_the_bars_own_size_changes_nothing(tmp_path):
