@@ -19,6 +19,7 @@ _HOMES = {
     "connect": "notebook",
     "create_labels": "cv.labels",
     "evaluate": "report.evaluate",
+    "explain": "notebook",
     "forward_returns": "targets.returns",
     "generate_folds": "cv.folds",
     "generate_iteration_candidates": "models.lightgbm.settings",

@@ -1,28 +1,21 @@
 """A project's stored results, from Python. Nothing here takes the lock or loads Dagster."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date
-from math import nan
+from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 import pandas as pd
 
-from wfcv_assets.cv.training import feature_matrix
-from wfcv_assets.errors import WfcvError, listing, suggestion
 from wfcv_assets.ingest.files import find_files
 from wfcv_assets.ingest.read import read_bars
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.project import Project
-from wfcv_assets.store.held import Held
-from wfcv_assets.store.manifests import Manifest, OosManifest
+from wfcv_assets.store.explanations import Explanation, explain_signal
+from wfcv_assets.store.models import FoldModel, PublishedModels
 from wfcv_assets.store.views import connect_project, open_table
-
-if TYPE_CHECKING:
-    import lightgbm
 
 
 def load_bars(
@@ -75,29 +68,6 @@ def load_table(experiment: str, table: str, project: str | Path = ".") -> pd.Dat
         return relation.to_arrow_table().to_pandas()
 
 
-@dataclass(frozen=True)
-class FoldModel:
-    """A fold's LightGBM booster, cut to its chosen rounds, and the columns that it reads.
-
-    With both sides, the plain thresholds are the long side's. Otherwise the short ones are NaN.
-    """
-
-    booster: "lightgbm.Booster"
-    columns: list[str]
-    rounds: int
-    label_threshold: float
-    signal_threshold: float
-    short_label_threshold: float = nan
-    short_signal_threshold: float = nan
-
-    def predict(self, features: pd.DataFrame) -> pd.Series:
-        """Predict from columns in any order."""
-        if missing := [name for name in self.columns if name not in features]:
-            raise WfcvError(f"These feature columns are missing: {listing(missing)}.")
-        predictions = self.booster.predict(feature_matrix(features[self.columns]))
-        return pd.Series(predictions, features.index, name="prediction")
-
-
 def load_booster(experiment: str, fold: str | int = -1, project: str | Path = ".") -> FoldModel:
     """The model of a fold, given its date or `fold_id`. The default is the latest.
 
@@ -106,30 +76,20 @@ def load_booster(experiment: str, fold: str | int = -1, project: str | Path = ".
     >>> latest.tolist() == signals["prediction"].tail(1).tolist()
     True
     """
-    import lightgbm
+    return PublishedModels(Project.load(project), experiment).of_fold(fold)
 
-    loaded = Project.load(project)
-    published = Held(
-        loaded.experiment_folder(*loaded.choose([experiment])) / "published", OosManifest
-    )
-    if not published.whole:
-        raise WfcvError(f"{experiment} has no whole `folds` table stored. Use `wfcv run` first.")
-    folds = published.take("folds.parquet").to_pandas().dropna(subset="model")
-    found = (
-        folds.tail(1)
-        if fold == -1
-        else folds[(folds["fold"] == str(fold)) | (folds["fold_id"] == fold)]
-    )
-    if found.empty:
-        raise WfcvError(
-            f"{experiment} has no model for fold {fold!r}. {suggestion(fold, folds['fold'])}"
-        )
-    row = found.iloc[0]
-    model = Held(loaded.fits_folder / row["model"], Manifest).content("model.txt")
-    whole = lightgbm.Booster(model_str=model.to_pybytes().decode())
-    return FoldModel(
-        lightgbm.Booster(model_str=whole.model_to_string(num_iteration=int(row["rounds"]))),
-        published.manifest.columns,
-        int(row["rounds"]),
-        **row.filter(like="_threshold").astype(float).to_dict(),
-    )
+
+def explain(
+    experiment: str, at: str | datetime | None = None, project: str | Path = "."
+) -> Explanation:
+    """Each feature's value, and its contribution to a bar's prediction.
+
+    `at` is the bar's `ts`, or any time in it, and is UTC unless it says. The default is the latest.
+
+    >>> found = explain("long", "2023-03-07 15:00")
+    >>> found.fold, list(found.features)
+    ('2023-03-05', ['feature', 'value', 'contribution'])
+    >>> round(found.base + float(found.features["contribution"].sum()) - found.prediction, 9) == 0
+    True
+    """
+    return explain_signal(Project.load(project), experiment, at)

@@ -8,7 +8,9 @@ import sys
 
 import click
 
+from wfcv_assets import errors
 from wfcv_assets.cli.audit import audit
+from wfcv_assets.cli.explain import explain
 from wfcv_assets.cli.init import init
 from wfcv_assets.cli.inspect import inspect
 from wfcv_assets.cli.prune import prune
@@ -17,13 +19,12 @@ from wfcv_assets.cli.run import run
 from wfcv_assets.cli.status import status
 from wfcv_assets.cli.tables import export, sql
 from wfcv_assets.cli.ui import ui
-from wfcv_assets.errors import explain
 
 _PLAIN = str.maketrans("─│┌┬┐├┼┤└┴┘·…", "-|+++++++++..")
 
 
 @click.group(
-    commands=[init, inspect, run, ui, status, report, audit, export, sql, prune],
+    commands=[init, inspect, run, ui, status, explain, report, audit, export, sql, prune],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="wfcv")
@@ -58,7 +59,7 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("WFCV_TRACEBACK"):
             raise
-        click.echo(f"Error: {explain(error)}", err=True)
+        click.echo(f"Error: {errors.explain(error)}", err=True)
         status = 1
     sys.stdout.flush()
     sys.stderr.flush()

@@ -71,7 +71,8 @@ def explaining(what_happened: str, files: Collection[Path]) -> Iterator[None]:
         if isinstance(error, SyntaxError) and error.filename in own:
             places, message = [(error.filename, error.lineno)], error.msg
         where = f" at {_shown(places[-1][0])}, line {places[-1][1]}" if places else ""
-        problem = ": ".join(filter(None, [type(error).__name__, message]))
+        kind = None if isinstance(error, WfcvError) else type(error).__name__
+        problem = ": ".join(filter(None, [kind, message]))
         raise WfcvError(f"{what_happened}{where}: {problem}") from None
 
 

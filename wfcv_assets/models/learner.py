@@ -3,15 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
 from typing import Any, Protocol
 
 import numpy as np
 
 from wfcv_assets.models.drift import feature_profile
+from wfcv_assets.models.explanation import Contributions
 from wfcv_assets.targets.task import PERCENTILE_STEPS
 
 # The parameters that nested selection chooses among.
 Candidate = dict[str, Any]
+TEXT_FILE = "model.txt"
 
 
 @dataclass(frozen=True)
@@ -30,23 +34,31 @@ class TrainingSet:
     thin: int = 1
     columns: Sequence[str] = ()
 
+    @property
+    def for_threshold(self) -> np.ndarray:
+        return self.features if self.calibration is None else self.calibration
+
+    @property
+    def only_target(self) -> float | None:
+        """The value of every target that has any weight, if they are all the same."""
+        counted = self.targets if self.weights is None else self.targets[self.weights > 0]
+        return float(counted[0]) if len(counted) and not np.ptp(counted) else None
+
     def summary(self, predictions: np.ndarray) -> dict[str, Any]:
         """What a `Fit` keeps of these rows, given each candidate's training predictions."""
         return {
             "rows": len(self.targets),
             "thin": self.thin,
             "scores": np.array([score_summary(row) for row in predictions]),
-            "profile": feature_profile(
-                self.features if self.calibration is None else self.calibration
-            ),
+            "profile": feature_profile(self.for_threshold),
         }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fit(ABC):
-    """A trained model, as text, with a summary of its training rows. It knows no validation row."""
+    """A trained model, with a summary of its training rows. It knows no validation row."""
 
-    model: str
+    model: Any
     parameters: dict[str, Any]
     rows: int
     thin: int
@@ -60,6 +72,18 @@ class Fit(ABC):
     @abstractmethod
     def importance(self, candidate: Candidate) -> np.ndarray:
         """How much each feature counts."""
+
+    def contributions(self, features: np.ndarray, candidate: Candidate) -> Contributions:
+        """What each feature adds to each row's prediction."""
+        raise NotImplementedError
+
+    def estimator(self, candidate: Candidate, columns: Sequence[str]) -> Any:
+        """The candidate as its library's own object, which knows these names of its features."""
+        raise NotImplementedError
+
+    def file(self) -> tuple[str, bytes]:
+        """How `model` is stored. `Learner.load` gets text back as text, and the rest as bytes."""
+        return TEXT_FILE, self.model.encode()
 
     def trees_used(self, candidate: Candidate) -> int | None:
         return None
@@ -94,6 +118,12 @@ class Learner(Protocol):
 
     def load(self, **fields: Any) -> Fit:
         """The `Fit` that had these fields."""
+
+
+@cache
+def library_version(name: str) -> str:
+    """Without importing it."""
+    return f"{name} {version(name)}"
 
 
 def score_summary(predictions: np.ndarray) -> np.ndarray:

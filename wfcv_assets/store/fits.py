@@ -10,8 +10,8 @@ import pandas as pd
 from wfcv_assets.cv.fits import Fits
 from wfcv_assets.cv.workers import ComputeSettings
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.models.learner import Fit, Learner
-from wfcv_assets.store.files import read_parquet, write_text
+from wfcv_assets.models.learner import TEXT_FILE, Fit, Learner
+from wfcv_assets.store.files import read_parquet, write_bytes
 from wfcv_assets.store.manifests import FitManifest
 from wfcv_assets.store.snapshot import Snapshot, staging
 
@@ -31,8 +31,9 @@ class FitCache(Fits):
         return Snapshot(self.folder / key, FitManifest)
 
     def save(self, key: str, fit: Fit) -> None:
+        name, content = fit.file()
         with staging(self.folder / key) as stage:
-            write_text(stage.folder / "model.txt", fit.model)
+            write_bytes(stage.folder / name, content)
             stage.write("scores.parquet", pd.DataFrame(fit.scores.T).rename(columns=str))
             stage.write("profile.parquet", pd.DataFrame(fit.profile).rename(columns=str))
             stage.publish(FitManifest(parameters=fit.parameters, rows=fit.rows, thin=fit.thin))
@@ -47,9 +48,17 @@ class FitCache(Fits):
     def _read(self, key: str, learner: Learner) -> Fit:
         if not (stored := self.stored(key)).whole:
             raise WfcvError(f"The fit in {stored.target} is damaged. The next run rebuilds it.")
-        return learner.load(
-            model=(stored.folder / "model.txt").read_bytes().decode(),
-            scores=self.scores(key),
-            profile=np.array(read_parquet(stored.folder / "profile.parquet").columns).T,
-            **stored.manifest.model_dump(include={"parameters", "rows", "thin"}),
-        )
+        [name] = (name for name in stored.manifest.files if name.startswith("model."))
+        content = (stored.folder / name).read_bytes()
+        fields = stored.manifest.model_dump(include={"parameters", "rows", "thin"}) | {
+            "model": content.decode() if name == TEXT_FILE else content,
+            "scores": self.scores(key),
+            "profile": np.array(read_parquet(stored.folder / "profile.parquet").columns).T,
+        }
+        try:
+            return learner.load(**fields)
+        except WfcvError as error:
+            raise WfcvError(
+                f"{error}\nIf the model's code has changed, use `wfcv run`. "
+                f"If not, remove {stored.target} first."
+            ) from None

@@ -81,7 +81,8 @@ class Plan:
 
     @cached_property
     def recipe(self) -> Recipe:
-        return self.settings.recipe()
+        model = self.functions.get("model")
+        return self.settings.recipe(self.model_function, model.found.digest if model else "")
 
     @property
     def model_function(self) -> Bound | None:

@@ -69,7 +69,7 @@ def test_another_learner_needs_nothing_but_the_protocol(tmp_path, monkeypatch):
         )
         assert one.rounds is None
 
-    monkeypatch.setattr(ExperimentSettings, "recipe", lambda _: recipe)
+    monkeypatch.setattr(ExperimentSettings, "recipe", lambda *_: recipe)
     project = Sandbox(tmp_path, target="return", include=["momentum_*"])
     assert not project.execute("ingest", "folds")
     np.testing.assert_allclose(project.table("oos")["prediction"], result.predictions["prediction"])

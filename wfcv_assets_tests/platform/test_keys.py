@@ -54,6 +54,7 @@ EXPERIMENT = {
     "label_percentile": (90, FROM_LABELS),
     "clip_percentile": (95, FROM_LABELS),
     "target": ("return", FROM_BOOSTERS),
+    "model": ("logistic", FROM_BOOSTERS),
     "rounds": ([3, 9], FROM_BOOSTERS),
     "thin": (2, FROM_BOOSTERS),
     "lightgbm": ({"learning_rate": 0.3}, FROM_BOOSTERS),
@@ -65,6 +66,7 @@ NEEDS = {
     "clip_percentile": {"target": "return"},
     "train_from": {"window": "expanding"},
 }
+WITHOUT = {"model": ("rounds", "lightgbm")}
 
 
 def stale(project):
@@ -88,9 +90,9 @@ def test_each_setting_in_turn(project):
     for table, changes in ((("datasets", "fut"), DATASET), (("experiments", "long"), EXPERIMENT)):
         original = project.config[table[0]][table[1]]
         for key, (value, expected) in changes.items():
-            keys = []
+            keys, kept = [], {k: v for k, v in original.items() if k not in WITHOUT.get(key, ())}
             for change in ({key: value}, {}):
-                project.config[table[0]][table[1]] = original | NEEDS.get(key, {}) | change
+                project.config[table[0]][table[1]] = kept | NEEDS.get(key, {}) | change
                 project.save()
                 plan = project.plan()
                 keys.append(

@@ -4,15 +4,14 @@ import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.models.learner import Candidate, Fit, TrainingSet
+from wfcv_assets.models.explanation import Contributions, in_probability
+from wfcv_assets.models.learner import Candidate, Fit, TrainingSet, library_version
 from wfcv_assets.models.lightgbm.parameters import check_columns, check_loss_scale, grid_parameters
 from wfcv_assets.models.lightgbm.settings import ModelSettings
 
@@ -45,6 +44,19 @@ class BoosterFit(Fit):
     def importance(self, candidate: Candidate) -> np.ndarray:
         return self.booster().feature_importance("gain", candidate["rounds"])
 
+    def contributions(self, features: np.ndarray, candidate: Candidate) -> Contributions:
+        shares = self.booster().predict(
+            features, num_iteration=candidate["rounds"], pred_contrib=True, num_threads=1
+        )
+        found = Contributions(np.asarray(shares)[:, -1], np.asarray(shares)[:, :-1])
+        return in_probability(found) if _classifies(self.model) else found
+
+    def estimator(self, candidate: Candidate, columns: Sequence[str]) -> "lightgbm.Booster":
+        from wfcv_assets.models.lightgbm.named import NamedBooster
+
+        cut = self.booster().model_to_string(num_iteration=candidate["rounds"])
+        return NamedBooster(cut, columns)
+
     def trees_used(self, candidate: Candidate) -> int:
         return min(candidate["rounds"], self.trees)
 
@@ -64,7 +76,7 @@ class LightGbmLearner:
 
     @property
     def version(self) -> str:
-        return _version()
+        return f"{_FIT_VERSION}, {library_version('LightGBM')}"
 
     @property
     def seed(self) -> Any:
@@ -115,11 +127,6 @@ def lightgbm_learners(settings: ModelSettings, objective: str) -> list[LightGbmL
     return [LightGbmLearner(*pair, coarser, settings.rounds) for pair in grid]
 
 
-@cache
-def _version() -> str:
-    return f"{_FIT_VERSION}, LightGBM {version('lightgbm')}"
-
-
 def _training_predictions(booster: "lightgbm.Booster") -> np.ndarray:
     """The scores that training keeps anyway, which LightGBM shows only to a metric."""
     seen = []
@@ -162,4 +169,8 @@ def _staged_predictions(
         if end in ends:
             staged[end] = total.copy()
     scores = np.array([staged[end] for end in ends])
-    return expit(scores) if "\nobjective=binary" in model else scores
+    return expit(scores) if _classifies(model) else scores
+
+
+def _classifies(model: str) -> bool:
+    return "\nobjective=binary" in model

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ _ONE_PER_COLUMN = (
     *("monotone_constraints", "feature_contri", "max_bin_by_feature"),
     *("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"),
 )
+_TREE_SIZE, _BAGGING = {"num_leaves", "max_depth"}, ("bagging_fraction", "bagging_freq")
 _POSITIONS = ("interaction_constraints", "categorical_feature")
 # Where each robust loss stops being squared error, and LightGBM's default for that.
 _LOSS_SCALES = {"huber": ("alpha", 0.9), "fair": ("fair_c", 1)}
@@ -54,6 +56,7 @@ def grid_parameters(
     for name in stated[0]:
         if all(name in unmet for unmet in needs):
             raise WfcvError(f"lightgbm: {name} has no effect without {needs[0][name]}.")
+    _refuse_repeats(points, grid)
     return grid
 
 
@@ -92,6 +95,33 @@ def check_loss_scale(parameters: Parameters, targets: np.ndarray | None = None) 
             f"(by default {default}) is far above every return. Set {name} to the size of a usual "
             f'return, {usual}, or use outcome = "scaled".'
         )
+
+
+def _refuse_repeats(points: list[Parameters], grid: list[Parameters]) -> None:
+    """Refuse two values of a key that fit the same model, whatever the grid's other keys are."""
+    for name in points[0]:
+        models: dict[str, list[Parameters]] = {}
+        for point, parameters in zip(points, grid, strict=True):
+            models.setdefault(repr(point[name]), []).append(_in_effect(parameters))
+        for one, other in combinations(models, 2):
+            if models[one] == models[other]:
+                size = checked_settings({name: points[0][name]}, "grid").keys() & _TREE_SIZE
+                limits = " and ".join(f"{key} = {grid[0][key]}" for key in _TREE_SIZE - size)
+                why = f", since {limits} is the tighter limit. Raise that, or" if size else ". So"
+                raise WfcvError(
+                    f"grid: {name} = {one} and {other} fit the same model{why} drop one of them."
+                )
+
+
+def _in_effect(parameters: Parameters) -> Parameters:
+    """Those that count, with a tree's size as its two limits leave it."""
+    leaves, depth = (
+        int(_number(parameters, name, DEFAULTS[name])) for name in ("num_leaves", "max_depth")
+    )
+    depth = min(depth if depth > 0 else leaves, leaves - 1)
+    idle = {*_unmet_needs(parameters), *(() if _bags(parameters) else _BAGGING)}
+    counted = {name: value for name, value in parameters.items() if name not in idle}
+    return counted | {"num_leaves": min(leaves, 2**depth), "max_depth": depth}
 
 
 def _resolve(objective: str, stated: Parameters) -> Parameters:

@@ -9,7 +9,7 @@ from pydantic import Field, StrictInt, field_validator
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.models.lightgbm.allowed import checked_settings
-from wfcv_assets.models.lightgbm.parameters import changed_settings
+from wfcv_assets.models.lightgbm.parameters import DEFAULTS, changed_settings
 from wfcv_assets.validation import Settings, compared_as
 
 MAX_ROUNDS = 100_000
@@ -39,6 +39,12 @@ def with_small_trees(keys: dict[str, Any]) -> dict[str, Any]:
         return keys
     named = checked_settings(dict(stated), "lightgbm")
     unstated = {name: value for name, value in _SMALL_TREES.items() if name not in named}
+    deeper = int(named.get("max_depth") or 0) > DEFAULTS["max_depth"]
+    if deeper and "num_leaves" not in named and not keys.get("grid"):
+        raise WfcvError(
+            "lightgbm: max_depth has no effect on the four leaves that a scaled regression has "
+            "by default. For deeper trees, raise num_leaves."
+        )
     return {"rounds": _SMALL_TREES_ROUNDS, **keys, "lightgbm": {**unstated, **stated}}
 
 
@@ -78,6 +84,10 @@ class ModelSettings(Settings):
     def _limit_grid(cls, grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
         if (size := prod(len(values) for values in grid.values())) > MAX_GRID_POINTS:
             raise WfcvError(f"{size} points are over the limit of {MAX_GRID_POINTS}.")
+        for name, values in grid.items():
+            for position, value in enumerate(values):
+                if isinstance(value, str | int | float) and value in values[:position]:
+                    raise WfcvError(f"{name} lists {value!r} twice.")
         return dict(sorted(grid.items()))
 
     @property

@@ -1,0 +1,20 @@
+"""`wfcv explain`."""
+
+import json
+
+import click
+
+
+@click.command()
+@click.argument("experiment")
+@click.option("--at", metavar="TIME", help="A bar's `ts`, or a time in it. UTC, unless it says.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def explain(experiment: str, at: str | None, as_json: bool) -> None:
+    """Show what drove an EXPERIMENT's signal: by default, the latest."""
+    from wfcv_assets.cli.tables import warn_if_out_of_date
+    from wfcv_assets.project import Project
+    from wfcv_assets.store.explanations import explain_signal
+
+    found = explain_signal(Project.load(), experiment, at)
+    click.echo(json.dumps(found.to_dict()) if as_json else found)
+    warn_if_out_of_date(experiment)

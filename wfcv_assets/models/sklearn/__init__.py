@@ -1,0 +1,1 @@
+"""scikit-learn's models: the built-in linear ones, and any estimator of a user's."""
