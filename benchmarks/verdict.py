@@ -23,6 +23,8 @@ CHASERS = tuple(markets.SCORES)
 BY_CHANCE = ("random", "coin flips", "random spells")
 SLOW = ("dip", "slow dip", "below its mean", "below the day's start")
 FADERS = ("fade", "fell, then held", "bounce")
+_NIGHT_FADERS = ("fade", "fade at night")
+QUIET = ("calm", "calm, short", "night")
 POWER = 0.8
 
 
@@ -48,7 +50,11 @@ NO_EDGE = {
     "Drift and bounce, 12 weeks": Case(
         walk(12),
         "4 bars",
-        [rule for rule in RULES if rule not in ("risky spells", "fell, then held")],
+        [
+            rule
+            for rule in RULES
+            if rule not in ("risky spells", "fell, then held", "fade at night")
+        ],
     ),
     "Drift and bounce, 26 weeks": Case(walk(26), "16 bars", CHASERS),
     "Drift and bounce, 52 weeks": Case(walk(52), "4 bars", CHASERS),
@@ -60,25 +66,38 @@ NO_EDGE = {
     "Ticks, filled closes alone": Case(
         lambda seed: markets.on_ticks(seed, filled=0.3)[["close"]], "3 bars", FADERS
     ),
+    "Night opens copied": Case(partial(markets.thin_nights, copied=1), "1 bars", _NIGHT_FADERS),
+    "Night bars filled": Case(partial(markets.thin_nights, filled=0.5), "3 bars", _NIGHT_FADERS),
+    "Night closes filled, alone": Case(
+        lambda seed: markets.thin_nights(seed, filled=0.6)[["close"]], "1 bars", _NIGHT_FADERS
+    ),
     "Daily opens that copy settlements": Case(markets.settled, "1 bars", ("to the middle", "fade")),
     "Daily, half of them copied": Case(
         partial(markets.settled, copied=0.5), "1 bars", ("to the middle", "fade")
     ),
-    "A drift that turns": Case(markets.rise_then_fall, "24 bars", ("long spells",)),
+    "A drift that turns": Case(markets.rise_then_fall, "24 bars", ("long spells", "early")),
+    "Drift that grows with variance": Case(
+        markets.paid_for_risk, "1 bars", ("random", "random spells", "calm", "night")
+    ),
     "Two years up, one down": Case(
         markets.rise_then_fall, "120 bars", (*BY_CHANCE, "always on", *SLOW)
     ),
     "Falls behind halts": Case(
         partial(markets.halting, weeks=4),
         "15min",
-        (*BY_CHANCE, "always on", "risky spells", "one hour"),
+        (*BY_CHANCE, "always on", "risky spells", "one hour", "calm, short"),
     ),
-    "Volatility rises after falls": Case(markets.leveraged, "4 bars", ("volatility", *SLOW)),
+    "Volatility rises after falls": Case(
+        markets.leveraged, "4 bars", ("volatility", *SLOW, *QUIET)
+    ),
 }
-_PLANTED_ON = ("random", "momentum", "volatility", "one hour", "reversal, both ways")
+SPARSE = ("random", "momentum", "volatility", "one hour", "reversal, both ways")
+# These leave the drift to be measured on few bars, or on wilder ones than their own.
+ONE_SIDED = ("random, 30%", "calm", "night", "early")
 PLANTED = {
-    "Random walk": Case(walk(52, drift=0, bounce=0), "4 bars", _PLANTED_ON),
-    "Random walk, next bar": Case(partial(markets.quoted, weeks=26), "1 bars", _PLANTED_ON),
+    "Next bar": Case(partial(markets.quoted, weeks=26), "1 bars", SPARSE + ONE_SIDED),
+    "Random walk": Case(walk(52, drift=0, bounce=0), "4 bars", SPARSE + ONE_SIDED),
+    "Longer trades": Case(walk(52, drift=0, bounce=0), "12 bars", ("random",)),
 }
 
 
@@ -100,13 +119,28 @@ def plain_test(direction: pd.Series, bars: pd.DataFrame, held: int) -> tuple[boo
     return gains.mean() > student.ppf(0.975, len(sums) - 1) * error, error
 
 
-def smallest_edges(case: Case, seeds: int) -> dict[str, tuple[float, float]]:
-    """For each rule, the edge that is found four times in five: by the verdict, and by a t-test."""
+class Power(NamedTuple):
+    """The edge that is found four times in five: by the verdict, and by a t-test.
+
+    No test that allows for drift has a ratio of the two below `floor`, if all bars are alike.
+    """
+
+    ours: float
+    plain: float
+    floor: float
+
+
+def smallest_edges(case: Case, seeds: int) -> dict[str, Power]:
     held = int(case.horizon.split()[0])
     needed: dict[str, list[list[float]]] = {rule: [] for rule in case.rules}
+    floors: dict[str, list[float]] = {rule: [] for rule in case.rules}
     for rule, direction, bars in case.runs(seeds):
         needed[rule].append(_edges_needed(direction, bars, held))
-    return {rule: tuple(np.quantile(edges, POWER, axis=0)) for rule, edges in needed.items()}
+        # The part of an edge that all bars share is the same bars as a drift.
+        position = _position(direction, held)
+        floors[rule].append(np.sqrt(np.square(position).mean() / position.var()))
+    edges = {rule: np.quantile(found, POWER, axis=0) for rule, found in needed.items()}
+    return {rule: Power(*edges[rule], np.mean(floors[rule])) for rule in case.rules}
 
 
 def _edges_needed(direction: pd.Series, bars: pd.DataFrame, held: int) -> list[float]:
@@ -129,8 +163,12 @@ def _edges_needed(direction: pd.Series, bars: pd.DataFrame, held: int) -> list[f
 
 def _overlap(direction: pd.Series, held: int) -> float:
     """A trade also earns the pushes of the signals around it."""
-    exposure = np.convolve(direction.to_numpy(float), np.ones(held) / held)
-    return np.square(exposure).sum() * held / np.count_nonzero(direction)
+    return np.square(_position(direction, held)).sum() / held / np.count_nonzero(direction)
+
+
+def _position(direction: pd.Series, held: int) -> np.ndarray:
+    """How many trades are open in each bar, longs less shorts."""
+    return np.convolve(direction.to_numpy(float), np.ones(held))
 
 
 def level_rows(cases: dict[str, Case], seeds: int) -> Iterator[Row]:
@@ -150,9 +188,9 @@ def level_rows(cases: dict[str, Case], seeds: int) -> Iterator[Row]:
 def power_rows(cases: dict[str, Case], seeds: int) -> Iterator[Row]:
     for name, case in cases.items():
         progress(name)
-        edges = smallest_edges(case, seeds).items()
-        ratios = {rule: f"{ours / plain:.2f}" for rule, (ours, plain) in edges}
-        yield {"Market": f"{name}; {case.horizon}"} | ratios
+        for rule, (ours, plain, floor) in smallest_edges(case, seeds).items():
+            cells = {"Rule": rule, "Ratio": f"{ours / plain:.2f}", "Floor": f"{floor:.2f}"}
+            yield {"Market": f"{name}; {case.horizon}"} | cells
 
 
 def with_random_signs(bars: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -169,22 +207,23 @@ def main() -> None:
     add("measure", choices=["level", "power"])
     add("bars", nargs="*", type=Path, help="ratio-adjusted bars, in place of simulated ones")
     add("--horizons", nargs="+", default=["1 bars", "5 bars"], help="for BARS (%(default)s)")
+    add("--years", nargs=2, default=[None, None], metavar=("FIRST", "LAST"), help="of BARS")
     add("--runs", type=int, default=400, help="for each rule on each market (%(default)s)")
     options = parser.parse_args()
     level = options.measure == "level"
     rows = []
     for horizon in options.horizons:
         for path in options.bars:
-            bars = wfcv.load_bars(path, adjustment="ratio")
+            bars = wfcv.load_bars(path, adjustment="ratio").loc[slice(*options.years)]
             case = (
                 Case(lambda _, bars=bars: bars, horizon, BY_CHANCE)
                 if level
-                else Case(partial(with_random_signs, bars), horizon, _PLANTED_ON)
+                else Case(partial(with_random_signs, bars), horizon, SPARSE + ONE_SIDED)
             )
             rows += (level_rows if level else power_rows)({path.name: case}, options.runs)
     if not options.bars:
         rows += level_rows(NO_EDGE, options.runs) if level else power_rows(PLANTED, options.runs)
-    note = "" if level else " A cell is the verdict's smallest edge over the plain t-test's."
+    note = "" if level else " A ratio is the verdict's smallest edge over the plain t-test's."
     print_table("verdict", rows, [f"{options.runs} runs of each rule on each market.{note}"])
 
 

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from wfcv_assets import synthetic_bars
+from wfcv_assets import CME_GLOBEX, synthetic_bars
 
 # From bars and a source of chance to a direction for each bar.
 Rule = Callable[[pd.DataFrame, np.random.Generator], pd.Series]
+PerBar = float | np.ndarray
 
 
 def bars_of(steps: np.ndarray, times: pd.DatetimeIndex) -> pd.DataFrame:
@@ -28,7 +29,7 @@ def walk(seed: int, weeks: int, bar_size: str = "15min", **options: float) -> pd
     return synthetic_bars(weeks, bar_size, seed=seed, **{"drift": 0.03, "bounce": 0.5} | options)
 
 
-def quoted(seed: int, weeks: int, bar_size: str = "15min", spread: float = 1e-3) -> pd.DataFrame:
+def quoted(seed: int, weeks: int, bar_size: str = "15min", spread: PerBar = 1e-3) -> pd.DataFrame:
     """No drift, and each open and close at the bid or the ask by its own toss."""
     bars = synthetic_bars(weeks, bar_size, seed=seed)[["open", "close"]]
     return bars * (1 + np.random.default_rng([seed, 1]).uniform(-spread, spread, bars.shape))
@@ -40,10 +41,23 @@ def on_ticks(seed: int, copied: float = 0, filled: float = 0) -> pd.DataFrame:
     rates = np.tile([0.005, 0.5], len(times))
     bids = 8000 + np.cumsum(rng.poisson(rates) - rng.poisson(rates))
     prints = (bids + rng.integers(2, size=len(bids))).reshape(-1, 2) / 4
-    bars = pd.DataFrame(prints, times, ["open", "close"])
-    empty = np.append(False, rng.random(len(times) - 1) < filled)
+    return _with_copies(pd.DataFrame(prints, times, ["open", "close"]), rng, copied, filled)
+
+
+def thin_nights(seed: int, copied: float = 0, filled: float = 0) -> pd.DataFrame:
+    """`quoted`, with a spread that widens at night, when some opens, or whole bars, are copied."""
+    times = synthetic_bars(6, "5min").index
+    night = _is_night(times)
+    bars = quoted(seed, 6, "5min", np.where(night, 6e-4, 1e-4)[:, None])
+    return _with_copies(bars, np.random.default_rng([seed, 3]), night * copied, night * filled)
+
+
+def _with_copies(
+    bars: pd.DataFrame, rng: np.random.Generator, copied: PerBar, filled: PerBar
+) -> pd.DataFrame:
+    empty = np.append(1, rng.random(len(bars) - 1)) < filled
     close = bars["close"].mask(empty).ffill()
-    opens = bars["open"].mask(empty | (rng.random(len(times)) < copied), close.shift())
+    opens = bars["open"].mask(empty | (rng.random(len(bars)) < copied), close.shift())
     return pd.DataFrame({"open": opens, "close": close})
 
 
@@ -87,6 +101,17 @@ def leveraged(seed: int, weeks: int = 104) -> pd.DataFrame:
     return bars_of(0.002 * np.exp(0.5 * fear)[:, None] * steps, times)
 
 
+def paid_for_risk(seed: int, weeks: int = 52) -> pd.DataFrame:
+    """Hourly bars with quiet nights, whose drift is in proportion to their variance."""
+    times, keep = synthetic_bars(weeks, "1h").index, 0.99
+    news = np.random.default_rng([seed, 1]).standard_normal(len(times))
+    risk = np.exp(0.4 * lfilter([np.sqrt(1 - keep**2)], [1, -keep], news))
+    risk *= np.where(_is_night(times), 0.5, 1.2)
+    steps = risk[:, None] * shocks(times, seed)
+    steps[:, 1] += 0.05 * risk**2
+    return bars_of(0.002 * steps, times)
+
+
 def planted(bars: pd.DataFrame, direction: pd.Series, edge: float, held: int) -> pd.DataFrame:
     """Each signal moves the price its way by `edge`, evenly over the `held` bars after it."""
     push = np.convolve(direction.to_numpy(float), np.append(0, np.full(held, edge / held)))
@@ -122,6 +147,21 @@ def _below_the_days_start(bars: pd.DataFrame, _: np.random.Generator) -> pd.Seri
     return bars["close"] < bars["close"].groupby(bars.index.normalize()).transform("first")
 
 
+def _calm(bars: pd.DataFrame, _: np.random.Generator) -> pd.Series:
+    return strongest(-SCORES["volatility"](bars), 0.2)
+
+
+def _early(bars: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
+    """Half of the bars in the first tenth of the history."""
+    first = np.arange(len(bars)) < len(bars) / 10
+    return pd.Series(first & (rng.random(len(bars)) < 0.5), bars.index)
+
+
+def _is_night(times: pd.DatetimeIndex) -> np.ndarray:
+    """The first eight hours of a Globex session."""
+    return (CME_GLOBEX.wall_clock(times) - CME_GLOBEX.open_offset).hour.to_numpy() < 8
+
+
 def _both_ways(scores: pd.Series) -> pd.Series:
     return strongest(scores).astype(int) - strongest(-scores)
 
@@ -151,4 +191,10 @@ RULES: dict[str, Rule] = {
     "reversal, both ways": lambda bars, _: _both_ways(-SCORES["momentum"](bars)),
     "risky spells": lambda bars, _: bars["risky"],
     "one hour": lambda bars, _: pd.Series(bars.index.hour == 14, bars.index),
+    "random, 30%": lambda bars, rng: pd.Series(rng.random(len(bars)) < 0.3, bars.index),
+    "calm": _calm,
+    "calm, short": lambda bars, rng: -_calm(bars, rng).astype(int),
+    "night": lambda bars, _: pd.Series(_is_night(bars.index), bars.index),
+    "early": _early,
+    "fade at night": lambda bars, rng: RULES["fade"](bars, rng) * _is_night(bars.index),
 }

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.harness import markets
 from benchmarks.harness.markets import RULES, SCORES, planted, quoted, strongest, walk
-from benchmarks.verdict import NO_EDGE, PLANTED, Case, conclusions, smallest_edges
+from benchmarks.verdict import NO_EDGE, PLANTED, SPARSE, Case, conclusions, smallest_edges
 from wfcv_assets import CME_GLOBEX, evaluate, forward_returns
 from wfcv_assets.evaluation.blocks import LEVEL
 
@@ -48,12 +48,12 @@ def test_the_level_holds_for_each_rule(name):
     ("case", "runs"),
     [
         (Case(partial(walk, weeks=26, bar_size="1h", drift=0, bounce=0), "1 bars", ["random"]), 20),
-        pytest.param(PLANTED["Random walk, next bar"], 100, marks=pytest.mark.slow),
+        pytest.param(PLANTED["Next bar"]._replace(rules=SPARSE), 100, marks=pytest.mark.slow),
     ],
     ids=["quick", "each rule"],
 )
 def test_the_power_is_near_a_plain_t_tests(case, runs):
-    assert all(ours <= 1.2 * plain for ours, plain in smallest_edges(case, runs).values())
+    assert all(ours <= 1.2 * plain for ours, plain, _ in smallest_edges(case, runs).values())
 
 
 def test_a_fall_at_the_end_makes_no_edge_of_earlier_longs():
