@@ -5,6 +5,8 @@ buying dips beats it on a random walk. The mean of later bars does not, but any 
 if the market ends in a fall. So returns are taken less their later mean, and directions less
 their earlier mean (recursive demeaning). The first cannot be foreseen under a steady drift, and
 the second averages zero for signals that ignore the market, whatever its drift does.
+
+These means are weighted, or signals in calm hours would be lost in the noise of the busy ones.
 """
 
 from typing import NamedTuple
@@ -18,6 +20,8 @@ from wfcv_assets.evaluation.ranking import mean, share
 _PADDING = 0.02
 # With less of their variance left than this, signals are too like their benchmark to compare.
 _LEAST_CONTRAST = 0.25
+# No bar counts for more than one of this share of the signals' size: it may not have traded.
+_LEAST_SIZE = 0.5
 _HISTORY_PER_LAG = 4
 _REGIME_FREEDOM = 1.5 * _HISTORY_PER_LAG  # that of a variance with Bartlett's taper
 
@@ -41,16 +45,21 @@ class Matched(NamedTuple):
     signal_share: float
 
 
-def excess_over_drift(sample: Sample, cells: np.ndarray) -> Estimate:
-    """The excess return per signal. It is unknown if signals hardly vary, as when always on."""
-    weights = _weights(sample.direction)
-    sizes = weights * _centred(sample.direction)
-    if not sizes.sum() > _LEAST_CONTRAST * _spread(sample.direction):
+def excess_over_drift(sample: Sample, cells: np.ndarray, usual: np.ndarray) -> Estimate:
+    """The excess return per signal. It is unknown if signals hardly vary, as when always on.
+
+    `usual` is the size to expect of each return, and the bars of a cell run like risks.
+    """
+    trust = _trust(sample.direction != 0, usual)
+    weights = _weights(sample.direction, trust)
+    direction, returns = (values - mean(trust * values) for values in sample[:2])
+    sizes = weights * direction
+    if not sizes.sum() > _LEAST_CONTRAST * np.sum(sample.direction * direction):
         return Estimate()
-    estimate = sample.blocks.ratio(weights * _centred(sample.returns), sizes)
-    residuals = _centred(sample.returns) - estimate.mean * _centred(sample.direction)
-    regimes = _luck_in_regimes(weights, residuals, sample.blocks) / sizes.sum() ** 2
-    del sizes, residuals  # 100 MB on a decade of small bars
+    estimate = sample.blocks.ratio(weights * returns, sizes)
+    returns -= estimate.mean * direction
+    regimes = _luck_in_regimes(weights, returns, sample.blocks) / sizes.sum() ** 2
+    del direction, returns, sizes, trust  # 200 MB on a decade of small bars
     within = (estimate.error * _luck_in_risk(weights, sample.returns, cells)) ** 2
     # Satterthwaite's degrees of freedom: a history holds few regimes, however many blocks.
     parts = within**2 / estimate.freedom + regimes**2 / _REGIME_FREEDOM
@@ -75,13 +84,31 @@ def excess_over_matched(sample: Sample, cells: np.ndarray) -> Matched:
     )
 
 
-def _weights(direction: np.ndarray) -> np.ndarray:
+def _trust(signal: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """How much each bar counts in the drift: 1 on average, and the same for every signal.
+
+    Inverse variances would be the most precise. But drift may grow with risk, and then any long
+    beats a benchmark that is calmer than itself. So equal weights give way to them only until
+    the other bars are, on average, as calm as the signals.
+    """
+    own, others = mean(usual[signal]), usual[~signal]
+    if not 0 < own < mean(others):
+        return np.ones(len(signal))
+    precision = np.where(signal, own, np.maximum(usual, _LEAST_SIZE * own)) ** -2
+    precision /= mean(precision[~signal])
+    calmest = mean(precision[~signal] * others)
+    tilt = (mean(others) - own) / (mean(others) - min(calmest, own))
+    trust = 1 - tilt + tilt * precision
+    return trust / mean(trust)
+
+
+def _weights(direction: np.ndarray, trust: np.ndarray) -> np.ndarray:
     """A row counts once for itself, and again in the benchmark of every row before it."""
-    counts = np.arange(len(direction)) + _PADDING * len(direction)
-    surprise = _centred(direction)
-    surprise -= _sums_before(surprise) / counts
-    surprise -= _sums_before(surprise / counts[::-1])
-    return _centred(surprise)
+    padding = _PADDING * len(direction)
+    surprise = direction - trust * mean(direction)
+    surprise -= trust * _sums_before(surprise) / (_sums_before(trust) + padding)
+    surprise -= trust * _sums_before(surprise / (_sums_before(trust[::-1])[::-1] + padding))
+    return surprise - trust * mean(surprise)
 
 
 def _luck_in_risk(weights: np.ndarray, returns: np.ndarray, cells: np.ndarray) -> float:

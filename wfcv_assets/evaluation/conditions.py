@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from wfcv_assets.evaluation.benchmark import Matched, Sample, excess_over_matched
+from wfcv_assets.evaluation.ranking import mean
 from wfcv_assets.evaluation.trades import Market
 from wfcv_assets.market.prices import trailing_volatility
 
@@ -19,6 +21,7 @@ _BANDS = len(_PERCENTILES)  # the last is for bars whose volatility is not known
 _VOLATILITY_BARS = 30
 _QUANTILE_ROWS = 200_000
 _DAY_MINUTES, _SLOT_MINUTES = 24 * 60, 30
+_SLOTS = _DAY_MINUTES // _SLOT_MINUTES
 _MOSTLY = 2 / 3
 _SHARE_DESCRIBED = 0.95
 
@@ -55,6 +58,22 @@ class Conditions:
         """Bars match if they have the same half hour at the exchange, and the same band."""
         return next(iter(self.slots.values()), 0) * _BANDS + self.band.astype(np.int16)
 
+    def usual_sizes(self, sample: Sample) -> np.ndarray:
+        """The mean size of a return in each bar's band, times a factor for its half hour.
+
+        Odd blocks take theirs from even ones, and the reverse, or a crash would discount itself.
+        """
+        sizes = np.abs(sample.returns - mean(sample.returns))
+        average = mean(sizes) or 1.0  # one such bar joins each group, so that none is empty
+        fitted, usual = np.full((2, len(sizes)), average)
+        odd = sample.blocks.block % 2
+        for group in (self.band, *islice(self.slots.values(), 1)):
+            own = 2 * group + odd
+            found, expected = (np.bincount(own, of, 2 * _SLOTS) + average for of in (sizes, fitted))
+            fitted *= (found / expected)[own]
+            usual *= (found / expected)[own ^ 1]
+        return usual
+
     def source_of(self, sample: Sample, excess: float, in_cells: Matched) -> Source | None:
         """What all but decides the signals, or else earns most of `excess` without them."""
         signal, match = sample.direction != 0, partial(excess_over_matched, sample)
@@ -69,7 +88,7 @@ class Conditions:
 
     def _hours(self, slots: np.ndarray, zone: str) -> str:
         """The shortest part of the day, which may span midnight, that holds most signals."""
-        counts = np.bincount(slots, minlength=_DAY_MINUTES // _SLOT_MINUTES)
+        counts = np.bincount(slots, minlength=_SLOTS)
         sums = np.append(0, np.tile(counts, 2).cumsum())
         stops = sums.searchsorted(sums[: len(counts)] + _SHARE_DESCRIBED * len(slots))
         first = np.argmin(stops - np.arange(len(counts)))

@@ -38,7 +38,7 @@ def measure_earnings(
     delay = np.maximum(bars_to_wait(market, rows, direction), np.int32(entry_delay))
     known, sample = _sample(market, rows, delay, direction)
     conditions = Conditions.of(market, rows[known], zone)
-    excess = excess_over_drift(sample, conditions.cells)
+    excess = excess_over_drift(sample, conditions.cells, conditions.usual_sizes(sample))
     matched = excess_over_matched(sample, conditions.cells)
 
     judged = np.flatnonzero(known & (direction != 0))

@@ -10,7 +10,9 @@ BLOCKS = Blocks(DAY, np.arange(len(DAY)), 1)
 
 
 def excess(direction, returns):
-    return excess_over_drift(Sample(direction.astype(int), returns, BLOCKS), HOUR)
+    return excess_over_drift(
+        Sample(direction.astype(int), returns, BLOCKS), HOUR, np.ones(len(DAY))
+    )
 
 
 def noise(runs):
