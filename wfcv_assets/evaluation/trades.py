@@ -12,6 +12,7 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.horizon import Horizon, last_row_before_hole
+from wfcv_assets.market.opens import repeats_the_close
 from wfcv_assets.market.prices import ReturnUnit, as_bars, move
 from wfcv_assets.market.sessions import Session, instants_of
 
@@ -22,7 +23,6 @@ _MOST_REPEATS = 0.6
 # A true open lies beyond both closes around it, on one side, a third of the time at most.
 _MOST_ASTRAY = 0.8
 _FEWEST_TO_TELL = 50
-_ROUNDING = 2e-7  # of a price that was once a 32-bit float
 
 
 class Trades(NamedTuple):
@@ -35,14 +35,16 @@ class Trades(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Market:
-    """Bars to trade on, and the number of each one's session.
+    """Bars to trade on, with the number of each one's session and its hour of the day.
 
-    An open is `stale` where opens are `absent`, or most are `repeats` of the close before.
-    `middles` are those of the bars' ranges, if they have any.
+    An open is `stale` where opens are `absent`, or most of those around it, or of its hour
+    of the day, are `repeats` of the close before. `middles` are those of the bars' ranges, if
+    they have any.
     """
 
     index: pd.DatetimeIndex
     sessions: np.ndarray
+    hours: np.ndarray
     opens: np.ndarray
     closes: np.ndarray
     middles: np.ndarray | None
@@ -73,14 +75,16 @@ class Market:
                 absent = np.ones_like(absent)  # only the opens, or only the closes, were adjusted
         ranged = (bars["high"] > bars["low"]).any()
         middles = ((bars["high"] + bars["low"]) / 2).to_numpy(float) if ranged else None
-        repeats = np.abs(opens - before) <= _ROUNDING * np.abs(before)
-        stale = absent | (_local_share(repeats) > _MOST_REPEATS)
+        repeats = repeats_the_close(bars)
+        hours = bars.index.hour.to_numpy(np.int8)
+        copied = np.maximum(_local_share(repeats), hourly_share(repeats, hours))
+        stale = absent | (copied > _MOST_REPEATS)
         opens = np.where(absent, before, opens) if absent.any() else opens
         holes = last_row_before_hole(bars.index).astype(np.int32)
         days = session.locate(bars.index).day
         sessions = np.cumsum(np.append(False, days[1:] != days[:-1]), dtype=np.int32)
         prices, flags = (opens, closes, middles), (absent, repeats, stale)
-        return cls(bars.index, sessions, *prices, *flags, holes, bar_size, length, unit)
+        return cls(bars.index, sessions, hours, *prices, *flags, holes, bar_size, length, unit)
 
     @property
     def is_daily(self) -> bool:
@@ -136,6 +140,11 @@ def non_overlapping(first: np.ndarray, last: np.ndarray) -> list[int]:
         taken.append(row)
         row = max(next_free[row], row + 1)
     return taken
+
+
+def hourly_share(flags: np.ndarray, hours: np.ndarray) -> np.ndarray:
+    """For each row, the share of flags in its hour of the day: nights are thinner than days."""
+    return (np.bincount(hours, flags) / np.maximum(np.bincount(hours), _FEWEST_TO_TELL))[hours]
 
 
 def _local_share(flags: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ _LEAST_TRADES = 30
 _LEAST_BLOCKS = 10
 _LEAST_MOVE_RATIO = 1.1
 _IMPLAUSIBLE_HIT_RATE = 0.8
+_NOTABLY_PROMPT = 1.5
 
 _HEADLINES: dict[Conclusion, str] = {
     "too few": "Too few signals to tell whether there is an edge.",
@@ -120,7 +121,7 @@ def _excess(pooled: Pooled, unit: ReturnUnit) -> str:
 
 
 def _entry(pooled: Pooled, unit: ReturnUnit) -> str:
-    """A word on the entry, where it is not at an open of the next bar's own."""
+    """A word on the entry, where it may not be at a fair price of the next bar's own."""
     if pooled["waiting_share"] > 0:
         return (
             f"{percent(pooled['waiting_share'], 0)} of the signals were entered late, since "
@@ -128,10 +129,17 @@ def _entry(pooled: Pooled, unit: ReturnUnit) -> str:
             f"{amount(pooled['prompt_return'], unit)} from that close may be bid-ask bounce, or "
             "from a settlement that nobody could have had."
         )
-    if pooled["stale_open_share"] > 0.5 and pooled["excess_return_low"] > 0:
+    if not pooled["excess_return_low"] > 0:
+        return ""
+    if pooled["stale_open_share"] > 0.5:
         return (
             "Opens are absent or only repeat the close before, so entries are at the signal's own "
             f"close; a bar later a signal earned {amount(pooled['late_return'], unit)}."
+        )
+    if pooled["prompt_return"] > _NOTABLY_PROMPT * pooled["signal_return"] > 0:
+        return (
+            f"From its own close a signal earned {amount(pooled['prompt_return'], unit)}. If that "
+            "is bid-ask bounce, some of it may linger in the opens: check the spread."
         )
     return ""
 

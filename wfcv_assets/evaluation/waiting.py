@@ -4,21 +4,37 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.evaluation.ranking import mean, share
-from wfcv_assets.evaluation.trades import Market
+from wfcv_assets.evaluation.trades import Market, hourly_share
 from wfcv_assets.market.prices import move
 
 # In standard errors: a plain tendency, and a bias that could move a verdict.
 _PLAIN, _VERY_PLAIN = 2.0, 3.0
 _NOTABLE_BOUNCE = 0.25
 _NOTABLE_REMAINDER, _BEYOND_REMAINDER = 0.25, 2.5
-_MOST_UNCHANGED, _LONGEST_WAIT = 0.1, 10
+_LONGEST_WAIT = 100
 
 
 def bars_to_wait(market: Market, rows: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """For each row: none, or enough that the close has nearly always changed."""
-    unchanged = mean(np.diff(market.closes) == 0)
-    enough = (bars for bars in range(1, _LONGEST_WAIT) if unchanged**bars <= _MOST_UNCHANGED)
-    return _must_wait(market, rows, direction) * np.int32(next(enough, _LONGEST_WAIT))
+    """For each row: none, or enough that the signal's own close no longer pays."""
+    waits = _must_wait(market, rows, direction)
+    waiting = waits & (direction != 0)
+    return waits * np.int32(_time_to_clear(market, rows[waiting], direction[waiting]))
+
+
+def _time_to_clear(market: Market, rows: np.ndarray, direction: np.ndarray) -> int:
+    """The least wait after which the trades gain little from the first change of the close.
+
+    A close that lingers, as in bars that were filled in, pays its bounce only when it changes.
+    """
+    closes, held = market.closes, market.horizon.bars
+    changes = np.append(np.flatnonzero(np.diff(closes)) + 1, len(closes) - 1)
+    changed = changes[changes[:-1].searchsorted(rows, side="right")]
+    gains, lives = direction * move(closes[rows], closes[changed], market.unit), changed - rows
+    notable = _NOTABLE_BOUNCE * np.sqrt(np.square(gains[lives <= held]).sum())
+    for wait in range(1, _LONGEST_WAIT):
+        if gains[(lives > wait) & (lives <= wait + held)].sum() <= notable:
+            return wait
+    return _LONGEST_WAIT
 
 
 def _must_wait(market: Market, rows: np.ndarray, direction: np.ndarray) -> np.ndarray:
@@ -41,7 +57,9 @@ def _close_would_pay(market: Market, rows: np.ndarray, direction: np.ndarray) ->
     changes = np.diff(market.closes, prepend=market.closes[0])
     moves = np.sign(changes)
     last_moves = moves[np.maximum.accumulate(np.arange(len(moves)) * (moves != 0))]
-    pairs = (last_moves[:-1] * moves[1:])[market.stale[1:]]
+    # What counts is the bounce in the signals' own hours.
+    alike = hourly_share(np.bincount(rows, minlength=len(moves)), market.hours)
+    pairs = ((alike * last_moves)[:-1] * moves[1:])[market.stale[1:]]
     reversal = -share(pairs.sum(), np.abs(pairs).sum())
     fade, by_size = (-_t_statistic(direction * clue[rows]) for clue in (last_moves, changes))
     lean = _lean_on_the_range(market, rows, direction)
@@ -68,10 +86,12 @@ def _repeats_would_pay(market: Market, rows: np.ndarray, direction: np.ndarray) 
     followed &= market.is_daily | (sessions.take(rows + 1, mode="clip") == sessions[rows])
     rows, direction = rows[followed], direction[followed]
     opens, repeats = market.opens[rows + 1], market.repeats[rows + 1]
-    before = (direction * move(market.closes[rows], opens, market.unit))[~repeats]
+    before = pd.Series(direction * move(market.closes[rows], opens, market.unit)).mask(repeats)
     after = pd.Series(direction * move(opens, market.closes[rows + 1], market.unit))
-    remainder = mean(before) * mean(repeats)
-    notable = _t_statistic(before) > _PLAIN and remainder > _NOTABLE_REMAINDER * after.sem()
+    # The hours with the most repeats have the widest spreads.
+    usual = before.groupby(market.hours[rows]).transform("mean").fillna(before.mean())
+    remainder, gains = (usual * repeats).mean(), before.dropna().to_numpy()
+    notable = _t_statistic(gains) > _PLAIN and remainder > _NOTABLE_REMAINDER * after.sem()
     return bool(notable and after.mean() - _BEYOND_REMAINDER * after.sem() < remainder)
 
 
