@@ -27,6 +27,9 @@ class Terms(Settings):
     session: Session
     unit: ReturnUnit
 
+    def market(self, bars: pd.DataFrame | pd.Series) -> Market:
+        return Market.of(bars, self.horizon, self.session, self.unit)
+
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
@@ -42,8 +45,12 @@ class Judgement:
 
     @classmethod
     def of(cls, direction: pd.Series, bars: pd.DataFrame | pd.Series, terms: Terms) -> Self:
-        market = Market.of(bars, terms.horizon, terms.session, terms.unit)
-        rows, sides = _on_bars(direction, market.times)
+        return cls.on(terms.market(bars), checked_signals(direction), terms)
+
+    @classmethod
+    def on(cls, market: Market, signals: pd.Series, terms: Terms) -> Self:
+        """The same, from prepared bars and `checked_signals`."""
+        rows, sides = _on_bars(signals, market.times)
         earnings = measure_earnings(market, rows, sides, terms.session.timezone, terms.entry_delay)
         excess, (low, high) = earnings.excess, earnings.excess.interval(terms.trials)
         tested = {
@@ -87,8 +94,8 @@ class Judgement:
         return pd.DataFrame(totals, index=days).cumsum(skipna=False)
 
 
-def _on_bars(direction: pd.Series, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of the bars that `direction` spans, and its value at each."""
+def checked_signals(direction: pd.Series) -> pd.Series:
+    """The values of `direction` that are not null, in order on a UTC index."""
     if not isinstance(direction, pd.Series):
         raise WfcvError('`direction` must be a series on `ts`: table.set_index("ts")["direction"].')
     given = indexed_by_time(direction.to_frame("direction"), "signals")["direction"].dropna()
@@ -96,6 +103,11 @@ def _on_bars(direction: pd.Series, times: np.ndarray) -> tuple[np.ndarray, np.nd
         raise WfcvError("`direction` is empty, or all null.")
     if len(wrong := [value for value in given.unique() if value not in (-1, 0, 1)]):
         raise WfcvError(f"`direction` must be +1, 0, -1 or booleans, not {listing(wrong, 3)}.")
+    return given
+
+
+def _on_bars(given: pd.Series, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the bars that the signals span, and the direction at each."""
     stamps = instants_of(given.index)
     rows = np.minimum(times.searchsorted(stamps), len(times) - 1)
     if (strays := times[rows] != stamps).any():

@@ -2,18 +2,14 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from markupsafe import escape
 
-from wfcv_assets.errors import WfcvError
-from wfcv_assets.evaluation.judgement import Judgement, Terms
-from wfcv_assets.market.prices import ReturnUnit, indexed_by_time
+from wfcv_assets.evaluation.coarser import refuse_coarser_signals
+from wfcv_assets.evaluation.judgement import Judgement, Terms, checked_signals
+from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.report.page import render_judgement
-from wfcv_assets.validation import describe_duration
-
-_FEWEST_ON_A_GRID = 30
 
 
 class Evaluation(Judgement):
@@ -65,24 +61,6 @@ def evaluate(
     """
     given = {"horizon": horizon, "trials": trials, "entry_delay": entry_delay}
     terms = Terms.parse(given | {"session": session, "unit": returns})
-    found = Evaluation.of(direction, bars, terms)
-    _refuse_coarser_signals(direction, found.bar_size, terms.session)
-    return found
-
-
-def _refuse_coarser_signals(direction: pd.Series, bar_size: pd.Timedelta, session: Session) -> None:
-    """A signal from a larger bar is stamped at that bar's open, long before it is known."""
-    stamps = indexed_by_time(direction.to_frame("direction"), "signals").index
-    if len(stamps) < _FEWEST_ON_A_GRID:
-        return
-    wall = session.wall_clock(stamps)
-    for clock in (stamps, wall, wall - session.open_offset):
-        seconds = np.unique((clock - clock.normalize()).seconds)
-        grid = pd.Timedelta(seconds=np.gcd.reduce([*seconds, 24 * 3600]))
-        # One fixed time of day is a schedule, unless it is where a daily bar begins.
-        if grid > bar_size and (len(seconds) > 2 or not seconds.any()) and bar_size.seconds:
-            raise WfcvError(
-                f"`direction` has values only at whole steps of {describe_duration(grid)}. If it "
-                "was made from larger bars, pass those: on these it would be traded before it is "
-                "known. If not, pass direction.reindex(bars.index, fill_value=0)."
-            )
+    market, signals = terms.market(bars), checked_signals(direction)
+    refuse_coarser_signals(direction.dropna().index, market, terms.session)
+    return Evaluation.on(market, signals, terms)

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.harness.markets import RULES, walk
 from wfcv_assets import WfcvError, evaluate
+from wfcv_assets.ingest.resample import resample_bars
 
 BARS = walk(0, 12, "1h", edge=1.0)
 LONGS = RULES["momentum"](BARS, np.random.default_rng(0))
@@ -41,6 +42,8 @@ def test_each_form_of_the_same_signals_has_the_same_metrics(direction):
         ({"direction": pd.concat([LONGS, LONGS])}, "twice"),
         ({"bars": BARS.assign(close=np.inf)}, "infinite"),
         ({"direction": LONGS[LONGS.index.hour % 4 == 0]}, "whole steps of 4"),
+        ({"direction": resample_bars(BARS, "5h")["close"] > 0}, "whole steps of 5h"),
+        ({"direction": resample_bars(BARS, "12h")["close"] > 0}, "whole steps of 12h"),
         ({"direction": pd.Series(1, BARS.at_time("00:00").index)}, "made from larger bars"),
         ({"bars": BARS.assign(known_at=BARS.index.tz_localize(None))}, "timezone-aware"),
         ({"bars": BARS.assign(open="n/a")}, "must be numbers"),
