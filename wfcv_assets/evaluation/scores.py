@@ -31,15 +31,17 @@ class _Rows(NamedTuple):
 def score_folds(evidence: Evidence) -> tuple[pd.DataFrame, dict[str, float]]:
     """The scores of each fold that has rows, indexed by fold, and those of all rows together."""
     fired, tradable = evidence.direction != 0, evidence.oos["tradable"].to_numpy(bool)
-    labelled = ~np.isnan(evidence.numbers("label") + evidence.numbers("prediction"))
+    predicted = ~np.isnan(evidence.numbers("prediction"))  # only events are
+    labelled = predicted & ~np.isnan(evidence.numbers("label"))
     rows, by_fold, start = _labelled_rows(evidence, labelled), {}, 0
     for fold, span in evidence.fold_rows().items():
         stop = start + int(labelled[span].sum())
-        by_fold[fold] = _counts(fired[span], tradable[span]) | _scores(
+        by_fold[fold] = _counts(fired[span], tradable[span], predicted[span]) | _scores(
             rows.part(slice(start, stop))
         )
         start = stop
-    return pd.DataFrame.from_dict(by_fold, orient="index"), _counts(fired, tradable) | _scores(rows)
+    overall = _counts(fired, tradable, predicted) | _scores(rows)
+    return pd.DataFrame.from_dict(by_fold, orient="index"), overall
 
 
 def bunching(signals_per_fold: np.ndarray) -> dict[str, float]:
@@ -101,24 +103,25 @@ def _in_mirrored_tail(evidence: Evidence) -> np.ndarray:
     return mirrored
 
 
-def _counts(signal: np.ndarray, tradable: np.ndarray) -> dict[str, float]:
+def _counts(signal: np.ndarray, tradable: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     return {
         "rows": len(signal),
         "signals": int(signal.sum()),
         "untradable_signals": int((signal & ~tradable).sum()),
-        "signal_rate": mean(signal),
+        "signal_rate": mean(signal[predicted]),
     }
 
 
 def _scores(rows: _Rows) -> dict[str, float]:
     strength, order, gain, volatility, signal, wanted, opposite = rows
     warm = ~np.isnan(volatility)
+    ended = ~np.isnan(gain)  # a label of the user's may be known where the return is not
     return {
         "labelled_rows": len(strength),
         "auc": auc(strength, wanted),
         "average_precision": average_precision(strength, wanted),
         "lift": share(mean(wanted[signal]), mean(wanted)),
-        "rank_ic": rank_correlation(order, gain),
+        "rank_ic": rank_correlation(order[ended], gain[ended]),
         "volatility_auc": auc(volatility[warm], wanted[warm]),
         "opposite_auc": auc(strength, opposite),
         "wanted_tail_rate": mean(wanted[signal]),

@@ -15,6 +15,8 @@ _MOST_FOLDS_UNSMOOTHED = 60
 
 def outcome_unit(evidence: Evidence) -> tuple[float, str]:
     """What to multiply an `outcome` by for display, and the name of the result."""
+    if not isinstance(evidence.task.outcome, str):
+        return 1.0, "the label's units"
     others = {"scaled": (1.0, "expected moves"), "barrier": (1.0, "barrier widths")}
     return others.get(evidence.task.outcome, RETURN_UNITS[evidence.unit])
 
