@@ -12,9 +12,11 @@ import click
 def explain(experiment: str, at: str | None, as_json: bool) -> None:
     """Show what drove an EXPERIMENT's signal: by default, the latest."""
     from wfcv_assets.cli.tables import warn_if_out_of_date
+    from wfcv_assets.functions.loading import diverted_output
     from wfcv_assets.project import Project
     from wfcv_assets.store.explanations import explain_signal
 
-    found = explain_signal(Project.load(), experiment, at)
+    with diverted_output():
+        found = explain_signal(Project.load(), experiment, at)
     click.echo(json.dumps(found.to_dict()) if as_json else found)
     warn_if_out_of_date(experiment)

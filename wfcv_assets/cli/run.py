@@ -21,8 +21,11 @@ if TYPE_CHECKING:
 )
 def run(experiments: tuple[str, ...], as_json: bool) -> int:
     """Bring all EXPERIMENTS, or those named, up to date."""
+    from wfcv_assets.functions.loading import diverted_output
+
     try:
-        summary = _run(experiments)
+        with diverted_output():  # a user's model may print
+            summary = _run(experiments)
     except Exception as error:
         if as_json:
             click.echo(json.dumps({"ok": False, "error": explain(error)}))

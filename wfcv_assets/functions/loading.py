@@ -54,7 +54,7 @@ def open_function(
 ) -> Iterator[UserFunction]:
     """Load the function afresh. What it prints goes to stderr."""
     path = existing_file(source.file, root)
-    with _LOADING, user_imports(path.parent, root, modules) as importer, _diverted_output(quiet):
+    with _LOADING, user_imports(path.parent, root, modules) as importer, diverted_output(quiet):
         with explaining(f"{source} could not be loaded", modules.code):
             module = importer.load(path)
         yield UserFunction(str(source), _find(vars(module), source, takes_bars), modules.code)
@@ -66,12 +66,13 @@ def open_given(function: Callable[..., Any], *, quiet: bool = False) -> Iterator
     code = getattr(function, "__code__", None)
     name = getattr(function, "__name__", type(function).__name__)
     loaded = UserFunction(name, function, [Path(code.co_filename)] if code else [])
-    with _LOADING, _diverted_output(quiet):
+    with _LOADING, diverted_output(quiet):
         yield loaded
 
 
 @contextmanager
-def _diverted_output(quiet: bool) -> Iterator[None]:
+def diverted_output(quiet: bool = False) -> Iterator[None]:
+    """Keep what a user's code prints out of a command's own output."""
     with Path(os.devnull).open("w", encoding="utf-8") as nowhere, warnings.catch_warnings():
         stream = nowhere if quiet else sys.stderr
         if quiet:

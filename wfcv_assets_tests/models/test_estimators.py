@@ -140,6 +140,15 @@ def test_the_key_covers_every_parameter_and_the_names():
     assert len({key(), key(), *others}) == 5
 
 
+def picking(columns):
+    return make_pipeline(make_column_transformer(("passthrough", columns)), Ridge())
+
+
+def test_columns_that_are_picked_by_name_may_come_in_any_order():
+    named = walk(picking([FULL.columns[0]]), FULL.iloc[:, ::-1])
+    assert named.predictions.equals(walk(picking([0]), FULL).predictions)
+
+
 def after(function):
     return make_pipeline(FunctionTransformer(function), Ridge())
 
@@ -162,6 +171,7 @@ def after(function):
         (Ridge(), {"grid": {"alpha": [-1]}}, "'alpha' parameter of Ridge must be"),
         (after(lambda x: x.shift(-1).fillna(0)), {}, "may look ahead"),
         (after(lambda x: x - x.mean()), {}, "may look ahead"),
+        (picking([0]), {"features": FULL.iloc[:, ::-1]}, "ColumnTransformer counts columns"),
         ("my/model.py:make", {}, "Import the function"),
     ],
 )

@@ -33,6 +33,7 @@ class Shrunk(RegressorMixin, BaseEstimator):
         self.depth = depth
 
     def fit(self, X, y):
+        print("fitting")  # which must not spoil any command's JSON
         self.tree_ = DecisionTreeRegressor(max_depth=self.depth, random_state=0).fit(X, y)
         self.scale_ = Scale(0.5)
         return self
@@ -136,7 +137,7 @@ def test_an_edit_refits_and_is_a_trial_and_a_fault_loses_nothing(ran, tmp_path):
     model, shared = project.root / "my" / "model.py", project.root / "my" / "shared.py"
     assert {"model.py", "shared.py"} <= {path.name for path in ran.plan().watched_files}
     model.write_text(OWN.replace("self.scale_ = ", "self.scale_ = 1 / 0, "))
-    assert "my/model.py:make failed to fit at my/model.py, line 18: Zero" in project.error()
+    assert "my/model.py:make failed to fit at my/model.py, line 19: Zero" in project.error()
     assert project.table("oos").equals(before)
 
     model.write_text(OWN)

@@ -14,7 +14,7 @@ from wfcv_assets.models.explanation import Contributions, reliance, shapley_valu
 from wfcv_assets.models.learner import Candidate, Fit, TrainingSet
 from wfcv_assets.models.sklearn.fitted import Fitted, advice_on_gaps, agree
 from wfcv_assets.models.sklearn.parts import describe, files_of, libraries_of, tell_functions_apart
-from wfcv_assets.models.sklearn.template import template_of, unpurged_tuning
+from wfcv_assets.models.sklearn.template import positional_parameter, template_of, unpurged_tuning
 from wfcv_assets.models.sklearn.threads import one_thread
 from wfcv_assets.records import fingerprint
 
@@ -40,11 +40,13 @@ class EstimatorFit(Fit):
         return unpurged_tuning(self.owner.template, self.rows)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        some = slice(len(features) // 3, 2 * len(features) // 3 + 1)
+        # Again, out of order and among other rows, so that none keeps its neighbours.
+        shuffled = np.random.default_rng(0).permutation(len(features))
+        some = shuffled[: min(len(features) // 2, _ROWS_PREDICTED_TWICE)]
         with self.owner.working("failed to predict", features, self.model.columns):
             predictions = self.model(features)
-            alone = self.model(features[some][:_ROWS_PREDICTED_TWICE])
-        if not agree(predictions[some][:_ROWS_PREDICTED_TWICE], alone):
+            alone = self.model(features[some])
+        if not agree(predictions[some], alone):
             raise WfcvError(
                 f"{self.owner.name} predicts a bar differently when it is given other bars with "
                 "it, so it is random or may look ahead. `transform` and `predict` must treat each "
@@ -118,6 +120,14 @@ class Estimator:
             parameters={"estimator": " ".join(repr(self.template).split())},
             **data.summary(predictions[None]),
         )
+
+    def refuse_positions(self) -> None:
+        """For features that the caller has in another order than the estimator will get."""
+        if name := positional_parameter(self.template):
+            raise WfcvError(
+                f"{self.name}: {name} counts columns, and models take them in order of name. "
+                "Name the columns there, or pass features.sort_index(axis=1) and count in that."
+            )
 
     def load(self, *, model: bytes, **fields: Any) -> EstimatorFit:
         with self.working("cannot load a stored model"):

@@ -60,7 +60,8 @@ class EstimatorLearner:
         return self.estimator.identity, self.point, list(data.columns)
 
     def check(self, columns: Sequence[str]) -> None:
-        """Only a fit can tell."""
+        if list(columns) != sorted(columns):  # as a project's always are
+            self.estimator.refuse_positions()
 
     def fit(self, data: TrainingSet) -> Fit:
         return self.estimator.fit(data)

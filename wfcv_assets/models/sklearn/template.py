@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from inspect import Parameter, isclass, signature
+from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -13,6 +16,10 @@ from wfcv_assets.errors import WfcvError, listing, suggestion
 from wfcv_assets.models.sklearn.parts import is_code, packages_in, parts
 
 _SEED = 0
+_PER_COLUMN = (
+    *("categorical_features", "interaction_cst", "monotonic_cst"),
+    *("interaction_constraints", "monotone_constraints"),
+)
 # With no seed these have a fixed one, and with no `n_jobs` they take every core.
 BOOSTING_LIBRARIES = ("lightgbm", "xgboost")
 
@@ -59,6 +66,18 @@ def weight_parameter(estimator: Any) -> str:
     return "sample_weight" if wrapped is None else weight_parameter(wrapped)
 
 
+def positional_parameter(template: Any) -> str:
+    """The name of one that picks columns by their position, if there is any."""
+    for part in _objects(template):
+        choices = {name: [vars(part).get(name)] for name in _PER_COLUMN}
+        if isinstance(part, ColumnTransformer):
+            choices["ColumnTransformer"] = [columns for _, _, columns in part.transformers]
+        for name, values in choices.items():
+            if any(map(_counts_columns, values)):
+                return name
+    return ""
+
+
 def unpurged_tuning(template: Any, rows: int) -> str:
     """A note on the parts that tune themselves on splits of the training rows that ignore time."""
     found = sorted({type(part).__name__ for part in _objects(template) if _mixes_time(part, rows)})
@@ -70,6 +89,14 @@ def unpurged_tuning(template: Any, rows: int) -> str:
 
 def _objects(template: Any) -> list[Any]:
     return [part for part in parts(template) if hasattr(part, "__dict__") and not is_code(part)]
+
+
+def _counts_columns(value: Any) -> bool:
+    if isinstance(value, slice):
+        value = [value.start, value.stop]
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return any(map(_counts_columns, value))
+    return isinstance(value, Integral | np.bool_)
 
 
 def _settle(part: Any) -> None:
