@@ -10,10 +10,11 @@ from wfcv_assets.cv.folds import FoldSettings
 from wfcv_assets.cv.settings import RecipeSettings
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.features.sources import Builtin, Source, parse_source
-from wfcv_assets.functions.named import Function
+from wfcv_assets.functions.named import Function, function_or
 from wfcv_assets.ingest.settings import BarSettings
+from wfcv_assets.targets.events import side_for
 from wfcv_assets.targets.returns import ReturnSettings
-from wfcv_assets.validation import AS_A_SET, Decides, compared_as
+from wfcv_assets.validation import ADDED, AS_A_SET, Decides, compared_as
 
 Patterns = Annotated[tuple[str, ...], AS_A_SET]
 
@@ -42,10 +43,19 @@ class ExperimentSettings(RecipeSettings, ReturnSettings, FoldSettings):
     dataset: Annotated[str, Decides("oos")]
     include: Annotated[Patterns | None, Decides("folds")] = None
     exclude: Annotated[Patterns, Decides("folds")] = ()
+    events: Annotated[Function | None, function_or(), Decides("returns"), ADDED] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_to_the_rules_side(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        side = side_for(values.get("side"), values.get("target"), bool(values.get("events")))
+        return values if side is None else values | {"side": side}
 
     @model_validator(mode="after")
     def _refuse_values_without_effect(self) -> Self:
-        if self.outcome == "barrier" and self.label_percentile not in (5, 95):
+        if self.outcome == "barrier" and self.label_percentile not in (5, 95, None):
             raise WfcvError("label_percentile has no effect on barrier labels: set `barrier`.")
         if self.outcome != "barrier" and self.barrier != ReturnSettings().barrier:
             raise WfcvError('barrier has no effect without outcome = "barrier".')

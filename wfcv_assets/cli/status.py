@@ -44,10 +44,13 @@ def _describe(name: str, found: dict[str, Any]) -> str:
     ]
     if signal := found["latest_signal"]:
         threshold = "none" if signal["threshold"] is None else f"{signal['threshold']:.4g}"
+        prediction = (
+            "none (no event)" if signal["prediction"] is None else f"{signal['prediction']:.4g}"
+        )
         lines += [
             f"latest signal  {_DIRECTIONS[signal['direction']]}, known at {signal['known_at']} "
             f"({timedelta(seconds=round(found['age_seconds']))} ago)",
-            f"               prediction {signal['prediction']:.4g}, threshold {threshold}"
+            f"               prediction {prediction}, threshold {threshold}"
             + ("" if signal["tradable"] else ", not tradable"),
             f"last fired     {found['last_fired_at'] or 'not in this fold'}",
         ]

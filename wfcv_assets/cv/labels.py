@@ -38,15 +38,25 @@ def rows_between(table: pd.DataFrame, start: pd.Timestamp, end: pd.Timestamp) ->
     return table.iloc[table.index.searchsorted(start) : table.index.searchsorted(end)]
 
 
+def is_event(rows: pd.DataFrame) -> np.ndarray:
+    """Without `events`, every bar is one."""
+    return rows["event"].to_numpy() != 0 if "event" in rows else np.ones(len(rows), bool)
+
+
 def training_rows(outcomes: pd.DataFrame, window: Window) -> pd.DataFrame:
     """The rows of the training window that have an outcome and survive the purge."""
-    rows = rows_between(outcomes, window.train_start, window.train_end)[["outcome", "label_end"]]
+    rows = rows_between(outcomes, window.train_start, window.train_end)
+    rows = rows.filter(["outcome", "label_end", "weight"])
     return rows[rows["outcome"].notna() & survives_purge(rows["label_end"], window.purge_at)]
 
 
 def mostly_empty(outcomes: pd.DataFrame, window: Window) -> bool:
-    """Whether over half of the training window's weeks lack their rows with an outcome."""
-    known = rows_between(outcomes, window.train_start, window.train_end)["outcome"].dropna()
+    """Whether over half of the training window's weeks lack their rows with an outcome.
+
+    Events may be rare, so a bar that is none needs no outcome.
+    """
+    bars = rows_between(outcomes, window.train_start, window.train_end)
+    known = bars["outcome"][bars["outcome"].notna().to_numpy() | ~is_event(bars)]
     weeks = ceil((window.train_end - window.train_start - _CLOCK_CHANGE) / _WEEK)
     opens = pd.date_range(window.train_start - _CLOCK_CHANGE, periods=weeks, freq="168h")
     rows = np.diff(known.index.searchsorted(opens), append=len(known))

@@ -21,7 +21,9 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.models.learner import Fit
+from wfcv_assets.targets.events import counted_events, has_sides, side_for
 from wfcv_assets.targets.given_returns import as_outcomes, kind_of_outcome
+from wfcv_assets.targets.given_rows import Given, GivenRows, split_weights
 from wfcv_assets.targets.task import Side, Target
 
 _SHOWN = [
@@ -64,7 +66,7 @@ def run_cv_pipeline(
     features: pd.DataFrame,
     returns: pd.DataFrame | pd.Series,
     folds: Iterable[Fold | Mapping[str, Any]] | pd.DataFrame,
-    side: Side,
+    side: Side | None = None,
     label_percentile: float | None = None,
     signal_percentile: float | None = None,
     *,
@@ -75,6 +77,11 @@ def run_cv_pipeline(
     thin: Literal["auto"] | int = "auto",
     lightgbm: Mapping[str, Any] | None = None,
     grid: Mapping[str, Sequence[Any]] | None = None,
+    events: Given | None = None,
+    weights: Given | str | Sequence[Given | str] | None = None,
+    half_life: str | None = None,
+    bars: pd.DataFrame | None = None,
+    inputs: Mapping[str, pd.DataFrame] | None = None,
     horizon: str | None = None,
     session: Session = CME_GLOBEX,
     gap: str | None = None,
@@ -82,9 +89,10 @@ def run_cv_pipeline(
 ) -> CvResult:
     """Walk forward, with the same numbers as `wfcv run` gives on the same data.
 
-    From `side` to `grid`, the parameters are the experiment keys of those names. `horizon` is for
-    returns with no `label_end`, and `session` and `gap` are for hand-written folds. `workers` fit
-    at once; by default, as many as the machine allows.
+    From `side` to `half_life`, the parameters are the experiment keys of those names. `events` and
+    `weights` may be series, or functions: those are given `bars` and any `inputs` that they name,
+    and are checked for look-ahead. `horizon` is for returns with no `label_end`, and `session` and
+    `gap` are for hand-written folds. `workers` fit at once; by default, all that the machine allows.
 
     >>> import wfcv_assets as wfcv
     >>> bars = wfcv.synthetic_bars(12, "1h")
@@ -95,7 +103,16 @@ def run_cv_pipeline(
     [('2023-03-05', 'ok'), ('2023-03-19', 'ok')]
     """
     outcomes = as_outcomes(returns, horizon, session)
+    weights, own_weights = split_weights(weights)
+    side = side_for(side, target, has_events=events is not None)
     settings = RecipeSettings.among(locals() | {"outcome": kind_of_outcome(returns)})
+    given = GivenRows(outcomes.index, bars, inputs, session)
+    if events is not None:
+        found = given.events(events)
+        settings = settings.following(has_sides(found))
+        outcomes = outcomes.assign(event=counted_events(found, settings, "`events`"))
+    if own_weights:
+        outcomes = outcomes.assign(weight=np.prod(list(map(given.weights, own_weights)), axis=0))
     compute = ComputeSettings(workers=workers if workers > 0 else None)
     return walk_forward(
         settings.recipe(), features, outcomes, as_folds(folds, session, gap), compute

@@ -5,7 +5,7 @@ them in memory.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
@@ -14,7 +14,7 @@ import pandas as pd
 
 from wfcv_assets.cv.fits import Fits, fit_key
 from wfcv_assets.cv.folds import Fold, Role, Window
-from wfcv_assets.cv.labels import label_window, mostly_empty, rows_between, training_rows
+from wfcv_assets.cv.labels import is_event, label_window, mostly_empty, rows_between, training_rows
 from wfcv_assets.cv.records import (
     Choice,
     ChosenModel,
@@ -30,6 +30,7 @@ from wfcv_assets.cv.workers import Job, attempt, in_threads
 from wfcv_assets.models.drift import feature_drift
 from wfcv_assets.models.learner import Candidate, Learner
 from wfcv_assets.targets.task import Limits, Task
+from wfcv_assets.targets.weights import Weighting
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Recipe:
     task: Task
     learners: Sequence[Learner]
     thin: Literal["auto"] | int
+    weighting: Weighting = field(default_factory=Weighting)
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -53,6 +55,7 @@ class Recipe:
 
     def label(self, folds: Sequence[Fold], outcomes: pd.DataFrame) -> list[Labels]:
         """Purge each window's training rows, and take the label threshold from those left."""
+        outcomes = self.task.as_asked(outcomes)
 
         @cache
         def labelling(window: Window) -> Labelling:
@@ -79,6 +82,7 @@ class Recipe:
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> Iterator[Choice | Exception]:
         """Fit each window, and pick each fold's candidate by the window before its own."""
+        outcomes = self.task.as_asked(outcomes)
         limits = {
             window: labels.windows[role].limits
             for fold, labels in labelled.items()
@@ -95,6 +99,7 @@ class Recipe:
             selection = Selection(chosen=0, losses=[np.nan])
             if inner := windows.get("inner"):
                 rows = rows_between(outcomes, fold.inner.val_start, fold.inner.val_end)
+                rows = rows[is_event(rows)]
                 predicted = self._predict(inner, features.at(rows.index), fits)
                 selection = self._select(fold, rows, predicted, limits[fold.inner])
             model = self._chosen_model(windows["own"], selection, fits)
@@ -110,12 +115,14 @@ class Recipe:
         if (lack := _why_empty(own, len(rows))) or not choice.model:
             unset = (np.nan,) * len(self.task.sides)
             return Score(status="empty", note=lack, thresholds=unset), None
-        matrix = features.at(rows.index)
+        matrix = features.at(rows.index[events := is_event(rows)])
+        predicted = np.full((len(self.candidates), len(rows)), np.nan)
+        predicted[:, events] = self._predict(training, matrix, fits)
         each = list(map(fits.load, training.fits, self.learners))
         scored = score_rows(
             rows,
             self.candidates,
-            self._predict(training, matrix, fits),
+            predicted,
             _by_candidate([fit.scores for fit in each]),
             selection,
             own.limits,
@@ -125,7 +132,8 @@ class Recipe:
         notes = {
             "the fit is constant and gives no signal": constant,
             "so many returns are zero that the label threshold is 0, and only bars that moved "
-            "count as the tail": 0 in own.limits.thresholds,
+            "count as the tail": 0 in own.limits.thresholds
+            and self.task.label_percentile is not None,
             selection.note: bool(selection.note),
             fit.note: bool(fit.note),
         }
@@ -156,8 +164,11 @@ class Recipe:
         def prepare(window: Window) -> list[Job]:
             rows, jobs = training_rows(outcomes, window), []
             if len(rows) > 1:  # a single row cannot be sampled
-                seed = self.learners[0].seed
-                data = training_set(rows, limits[window], features, self.task, self.thin, seed)
+                bars = rows_between(outcomes, window.train_start, window.train_end).index
+                seed, weights = self.learners[0].seed, self.weighting.weights_of(rows, bars)
+                data = training_set(
+                    rows, limits[window], features, self.task, self.thin, seed, weights
+                )
                 jobs = [Job(fit_key(learner, data), learner, data) for learner in self.learners]
             last = rows["label_end"].max() if len(rows) else None
             keys = [job.key for job in jobs]
@@ -181,6 +192,8 @@ class Recipe:
         return trained
 
     def _predict(self, training: Training, matrix: np.ndarray, fits: Fits) -> np.ndarray:
+        if not len(matrix):  # a window with no event, on which scikit-learn would raise
+            return np.empty((len(self.candidates) if training.fits else 0, 0))
         pairs = zip(training.fits, self.learners, strict=False)
         return _by_candidate([fits.predict(key, learner, matrix) for key, learner in pairs])
 

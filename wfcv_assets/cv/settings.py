@@ -17,13 +17,14 @@ from wfcv_assets.models.lightgbm.settings import ModelSettings, with_small_trees
 from wfcv_assets.models.sklearn.learner import EstimatorLearner, ModelSource
 from wfcv_assets.models.sklearn.linear import KINDS, linear_learner
 from wfcv_assets.targets.task import Task
+from wfcv_assets.targets.weights import Weighting
 from wfcv_assets.validation import ADDED, Decides
 
 _LIGHTGBM = "lightgbm"
 _LIGHTGBM_KEYS = ("rounds", "lightgbm")
 
 
-class RecipeSettings(Task, ModelSettings):
+class RecipeSettings(Task, ModelSettings, Weighting):
     # A built-in name or a `Function`; from Python, an estimator or a function that makes one.
     model: Annotated[Any, Decides("boosters"), ADDED] = _LIGHTGBM
 
@@ -81,7 +82,7 @@ class RecipeSettings(Task, ModelSettings):
             source = ModelSource(make or self._given_model, self._model_name, code)
             learners = [EstimatorLearner(source, p, self.is_classifier) for p in self.grid_points]
             thin = 1 if thin == "auto" else thin  # not every estimator can be weighted
-        return Recipe(self, learners, thin)
+        return Recipe(self, learners, thin, weighting=self)
 
     @property
     def _model_name(self) -> str:

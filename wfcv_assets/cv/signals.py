@@ -70,15 +70,20 @@ def score_rows(
     limits: Limits,
     task: Task,
 ) -> ScoredFold:
-    """Signal and label validation `rows`. Both arrays have a row for each candidate."""
+    """Signal and label validation `rows`. Both arrays have a row for each candidate.
+
+    A bar that is no event is `predicted` as NaN.
+    """
     chosen, sides = selection.chosen, task.sides
     thresholds = np.array([_thresholds(training_scores, side) for side in sides])
     directions = np.zeros(predicted.shape, np.int8)
     for side, levels in zip(sides, thresholds, strict=True):
         directions[side.signals(predicted, levels[:, None])] += side.direction
+    if task.side == "rule":
+        directions *= rows["event"].to_numpy()
     # Of two thresholds, a row shows the nearer.
     first, last = thresholds[[0, -1], chosen]
-    outcomes = rows["outcome"].to_numpy()
+    outcomes = task.as_asked(rows)["outcome"].to_numpy()
     oos = rows.assign(
         prediction=predicted[chosen],
         threshold=np.where(predicted[chosen] >= (first + last) / 2, first, last),
@@ -110,7 +115,8 @@ def score_rows(
 
 
 def _thresholds(training_scores: np.ndarray, side: Task) -> list[float]:
+    way: Side = "long" if side.direction > 0 else "short"
     return [
-        calibrate_prediction_threshold(scores, side.side, side.signal_percentile, side.target)
+        calibrate_prediction_threshold(scores, way, side.signal_percentile, side.target)
         for scores in training_scores
     ]

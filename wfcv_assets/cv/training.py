@@ -31,17 +31,21 @@ def training_set(
     task: Task,
     thin: Literal["auto"] | int,
     seed: Any,
+    weights: np.ndarray | None = None,
 ) -> TrainingSet:
     """`rows` have survived the purge, and set the `limits`."""
     thin = _automatic_thinning(len(rows), task) if thin == "auto" else thin
-    weights = calibration = None
+    calibration = None
     if thin > 1:
         tail = task.labels(rows["outcome"].to_numpy(), *limits.thresholds) == 1
         kept = tail | _one_in(thin, rows.index, f"thin {seed}")
         # The kept rows would bias the signal threshold, so it gets a sample blind to the label.
         sampled = _one_in(max(len(rows) // _CALIBRATION_ROWS, 1), rows.index, f"calibrate {seed}")
         calibration = features.at(rows.index[sampled])
-        rows, weights = rows[kept], np.where(tail[kept], 1, thin).astype(np.float32)
+        stands_for = np.where(tail, 1, thin)
+        rows, weights = rows[kept], (stands_for if weights is None else stands_for * weights)[kept]
+    if weights is not None:
+        weights = weights.astype(np.float32)
     targets = task.targets(rows["outcome"].to_numpy(), limits).astype(np.float32)
     ends = instants_of(rows["label_end"])
     return TrainingSet(

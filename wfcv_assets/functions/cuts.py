@@ -44,17 +44,24 @@ def late_cuts(history: History, values: ColumnStore) -> list[int]:
     return sorted({busiest, *openings[openings < length - 1][-1:].tolist()})
 
 
-def telling_cuts(history: History, values: ColumnStore, first: int) -> dict[int, set[str]]:
+def telling_cuts(
+    history: History, values: ColumnStore, first: int, further: int = 0
+) -> dict[int, set[str]]:
     """Cuts, most telling first, each with the columns that it is meant to test.
 
-    `first` is the earliest cut that the function is known to accept.
+    `first` is the earliest cut that the function is known to accept. So many `further`
+    cuts fall on ordinary rows.
     """
     last = values.length - 2
     ranked: list[tuple[int, int, str | None]] = []
     for name in (None, *values.names):
         column = None if name is None else values.read(name)
-        kinds = _events(history, first) if column is None else _oddities(column, first)
-        # One event tests every column at once, so the first two of each kind lead.
+        kinds = (
+            _occasions(history, first, _SPREAD + further)
+            if column is None
+            else _oddities(column, first)
+        )
+        # One occasion tests every column at once, so the first two of each kind lead.
         for rank, rows in enumerate(zip_longest(*kinds), start=-2 if name is None else 0):
             ranked += [(rank, int(row), name) for row in rows if row is not None]
     cuts: dict[int, set[str]] = defaultdict(set)
@@ -62,6 +69,12 @@ def telling_cuts(history: History, values: ColumnStore, first: int) -> dict[int,
         if 0 <= row <= last:
             cuts[row].update(values.names if name is None else [name])
     return dict(cuts)
+
+
+def week_ends(history: History) -> np.ndarray:
+    """The last row of each week but the latest. That is where folds are purged."""
+    since_a_sunday = instants_of(history.bars.index) - np.datetime64("1970-01-04")
+    return np.flatnonzero(np.diff(since_a_sunday // np.timedelta64(7, "D")))
 
 
 def _oddities(column: np.ndarray, first: int) -> Iterator[np.ndarray]:
@@ -89,7 +102,7 @@ def _oddities(column: np.ndarray, first: int) -> Iterator[np.ndarray]:
         yield starts[[np.nanargmax(np.abs(levels))]]  # a rare spike
 
 
-def _events(history: History, first: int) -> Iterator[np.ndarray]:
+def _occasions(history: History, first: int, ordinary: int) -> Iterator[np.ndarray]:
     """Rows at which the data itself invites filling, with a spread of ordinary ones."""
     bars = history.bars
     known = instants_of(bars["known_at"])
@@ -107,7 +120,7 @@ def _events(history: History, first: int) -> Iterator[np.ndarray]:
         events.append(np.flatnonzero(has_bar[:-1] & ~has_bar[1:]) + 1)
     for rows in events:
         yield _both_ends(rows[rows >= first])
-    spread = np.arange(1, _SPREAD + 1) * _GOLDEN_RATIO % 1
+    spread = np.arange(1, ordinary + 1) * _GOLDEN_RATIO % 1
     yield from (first + spread * (len(bars) - first)).astype(int).reshape(_PER_KIND, -1)
 
 

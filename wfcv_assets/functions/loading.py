@@ -64,10 +64,13 @@ def open_function(
 def open_given(function: Callable[..., Any], *, quiet: bool = False) -> Iterator[UserFunction]:
     """A function that the caller has loaded already."""
     code = getattr(function, "__code__", None)
-    name = getattr(function, "__name__", type(function).__name__)
-    loaded = UserFunction(name, function, [Path(code.co_filename)] if code else [])
+    loaded = UserFunction(name_of(function), function, [Path(code.co_filename)] if code else [])
     with _LOADING, diverted_output(quiet):
         yield loaded
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__)
 
 
 @contextmanager

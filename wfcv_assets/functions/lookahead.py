@@ -47,14 +47,16 @@ class Leak:
         )
 
 
-def find_leaks(function: str, columns: Columns, history: History, values: ColumnStore) -> Findings:
+def find_leaks(
+    function: str, columns: Columns, history: History, values: ColumnStore, further_cuts: int = 0
+) -> Findings:
     """Make the `columns` on cut history, and compare with their `values` on all of it."""
     search = _Search(function, columns, history, values)
     refused = [cut for cut in early_cuts(values.length) if not search.rerun(cut)]
     late = [search.rerun(cut) for cut in late_cuts(history, values)]
     if not any(late):
         return Findings(search.leaks, search.last_error or "there is only one bar")
-    search.explore(first=2 * max(refused) + 2 if refused else 0)
+    search.explore(first=2 * max(refused) + 2 if refused else 0, further=further_cuts)
     return Findings(search.leaks, None)
 
 
@@ -94,14 +96,14 @@ class _Search:
             self._found |= {leak.column: leak for leak in leaks}
         return True
 
-    def explore(self, first: int) -> None:
+    def explore(self, first: int, further: int) -> None:
         """Try the telling cuts on cheap excerpts, then in full where those settle nothing."""
         length, columns = self._values.length, len(self._values.names)
-        calls = min(_CALLS + _CALLS_PER_COLUMN * columns, _MOST_CALLS)
+        calls = min(_CALLS + _CALLS_PER_COLUMN * columns, _MOST_CALLS) + further
         self._allow(calls, full_calls=1)
         reach = max(min(max(length // 128, _SHORTEST_EXCERPT), _LONGEST_EXCERPT), first + 1)
         unsettled, doubts = [], Counter[str]()
-        for cut, aims in telling_cuts(self._history, self._values, first).items():
+        for cut, aims in telling_cuts(self._history, self._values, first, further).items():
             if not self._worth_trying(cut, aims) or not self._affords(min(cut + 1, 2 * reach)):
                 continue
             if cut < 2 * reach:

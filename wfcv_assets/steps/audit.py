@@ -150,29 +150,31 @@ def _explicit_timestamps(con: duckdb.DuckDBPyConnection) -> CheckResult:
 
 def _right_tail(plan: Plan, con: duckdb.DuckDBPyConnection) -> CheckResult:
     """Labelled rows lie beyond all others on the side's own tail, and so do signalled ones."""
-    found, sides = [], plan.settings.sides
+    found, sides = [], plan.recipe.task.sides
     for side in sides:
         # With both sides, each answers for the labels on its own half, and for its own signals.
         labelled, signalled = "label = 1", "signal"
         if len(sides) > 1:
             middle = "(label_threshold + short_label_threshold) / 2"
-            labelled += f" AND {side.direction} * (outcome - {middle}) > 0"
+            labelled += f" AND {side.direction} * (oos.outcome - {middle}) > 0"
             signalled += f" AND direction != {-side.direction}"
         rows = f"""WITH rows AS (
-            SELECT *, {labelled} AS labelled, {signalled} AS signalled,
-                {side.direction} * outcome AS gain,
+            SELECT fold, label, direction, side, forward_return,
+                {labelled} AS labelled, {signalled} AS signalled,
+                {side.direction} * past.outcome AS gain,
                 {side.prediction_direction} * prediction AS strength
-            FROM oos JOIN signals USING (ts, fold, prediction) JOIN folds USING (fold))"""
+            FROM oos JOIN signals USING (ts, fold, prediction) JOIN folds USING (fold)
+                JOIN past USING (ts))"""
         wrong = con.sql(
             f"""{rows} SELECT fold FROM rows GROUP BY fold
             HAVING min(gain) FILTER (labelled) <= max(gain) FILTER (label = 0)
                 OR min(strength) FILTER (signalled) <= max(strength) FILTER (NOT signalled)
-                OR bool_or(signalled != (direction = {side.direction}))"""
+                OR bool_or(signalled != (direction = side * {side.direction} AND direction != 0))"""
         ).fetchall()
         if wrong:
             return CheckResult(False, f"the wrong tail in fold {listing(np.ravel(wrong))}")
         [(mean,)] = con.sql(
-            f"{rows} SELECT coalesce(avg(forward_return), 0) FROM rows WHERE labelled"
+            f"{rows} SELECT coalesce(avg(side * forward_return), 0) FROM rows WHERE labelled"
         ).fetchall()
         end = "highest" if side.prediction_direction > 0 else "lowest"
         found.append(

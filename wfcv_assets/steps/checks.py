@@ -42,9 +42,14 @@ class Staged:
         self.con.execute(
             "CREATE OR REPLACE TEMP TABLE checked AS FROM folds WHERE fold IN $names", names
         )
+        # `side` turns a long's outcome and signal into those of following a rule.
+        event = "event" if "event" in self.con.sql("FROM returns").columns else "1"
+        side = "event" if self.recipe.task.side == "rule" else "1"
         self.con.execute(
-            "CREATE OR REPLACE TEMP TABLE past AS "
-            "SELECT ts, outcome, label_end FROM returns WHERE ts >= $start AND ts < $end",
+            f"""CREATE OR REPLACE TEMP TABLE past AS
+            SELECT ts, label_end, {event} != 0 AS counts, {side} AS side,
+                if(counts, side * outcome, NULL) AS outcome
+            FROM returns WHERE ts >= $start AND ts < $end""",
             span,
         )
         self.con.execute(
@@ -63,7 +68,7 @@ class Staged:
         Those are each side's label percentile, and then the two at which targets are clipped.
         """
         task = self.recipe.task
-        percentiles = [side.label_percentile for side in task.sides]
+        percentiles = [side.label_percentile or 50 for side in task.sides]
         percentiles += [100 - task.clip_percentile, task.clip_percentile]
         if (start, end, purge_at) not in self._measured:
             [self._measured[start, end, purge_at]] = self.con.execute(
@@ -138,6 +143,10 @@ def no_missing_or_overlapping_fold(staged: Staged) -> CheckResult:
         last=staged.last_bar,
         sparse=[one.fold.key for one in staged.folds if one.labels.windows["own"].mostly_empty],
     )
+    faults += staged.column(
+        """SELECT DISTINCT 'fold ' || fold || ' predicts other bars than its events'
+        FROM scored JOIN past USING (ts) WHERE counts = (prediction IS NULL)"""
+    )
     stored = staged.column("SELECT fold FROM folds")
     faults += [f"fold {name} is missing" for name in staged.expected_folds if name not in stored]
     return _result(faults, "Holes or overlaps", f"{len(stored)} folds, none missing or overlapping")
@@ -172,7 +181,7 @@ def thresholds_from_training_rows(staged: Staged) -> CheckResult:
                 continue
             thresholds, clip = labels.windows[role].limits
             pairs = zip(task.sides, percentiles, strict=False)
-            if not _same(thresholds, [side.fixed_label_threshold or at for side, at in pairs]):
+            if not _same(thresholds, [side.label_threshold(at) for side, at in pairs]):
                 faults.append(f"{fold.key} ({role} label threshold)")
             if clip and not _same(clip, percentiles[-2:]):
                 faults.append(f"{fold.key} ({role} clipping)")
@@ -188,9 +197,10 @@ def thresholds_from_training_rows(staged: Staged) -> CheckResult:
         for column, side in sides.items()
     )
     faults += staged.column(
-        f"""SELECT DISTINCT fold || ' (signals)' FROM scored JOIN folds USING (fold)
+        f"""SELECT DISTINCT fold || ' (signals)'
+        FROM scored JOIN folds USING (fold) LEFT JOIN past USING (ts)
         WHERE threshold IS DISTINCT FROM if(prediction >= ({first} + {last}) / 2, {first}, {last})
-            OR direction != {direction}"""
+            OR direction != side * ({direction})"""
     )
     passed = f"label and signal thresholds of {len(staged.folds)} folds match their training rows"
     return _result(faults, "Thresholds do not come from training rows in", passed)

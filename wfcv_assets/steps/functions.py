@@ -1,22 +1,76 @@
 """An experiment's own functions: run those that are due, check them, and store what they gave."""
 
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.features.waiting import wait_for_inputs
 from wfcv_assets.functions.findings import Findings
+from wfcv_assets.functions.given import Check
+from wfcv_assets.functions.history import History
 from wfcv_assets.functions.loading import Opener
 from wfcv_assets.functions.seals import seal
 from wfcv_assets.functions.watching import Trace, run_watched
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import frame_digest
-from wfcv_assets.store.functions import FunctionPlan
+from wfcv_assets.store.datasets import next_bars_due
+from wfcv_assets.store.functions import VALUES, FunctionPlan
 from wfcv_assets.store.manifests import FunctionManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
+from wfcv_assets.targets.events import checked_events, has_sides
+from wfcv_assets.targets.own_labels import checked_labels
+from wfcv_assets.targets.weights import checked_weights
+
+_CHECKS: dict[str, Check] = {
+    "outcome": checked_labels,
+    "events": checked_events,
+    "weights": checked_weights,
+}
+_IDENTIFYING_ROWS, _IDENTIFYING_SPAN = 500, pd.Timedelta(weeks=8)
 
 
 def store_functions(plan: Plan) -> None:
-    for function in plan.functions.values():
+    for role, function in plan.functions.items():
         if function.is_due(plan.project.root):
-            _store_model(plan, function)
+            (_store_model if role == "model" else _store_values)(plan, function)
             function.stored = function.stored.reread()
+
+
+def _store_values(plan: Plan, function: FunctionPlan) -> None:
+    source, bars = function.source, plan.dataset.current_bars().read()
+    inputs = [plan.datasets[name] for name in source.inputs]
+    history = History(bars, {one.name: one.current_bars().read() for one in inputs})
+    values, trace = run_watched(source, plan.dataset.site, partial(_CHECKS[function.role], history))
+    trace.findings.refuse_leaks(f"{function.role} = {source}")
+    wait = wait_for_inputs(history, source, plan.session.timezone, next_bars_due(inputs))
+    if (values := values.iloc[: wait.covered]).empty:
+        raise WfcvError(f"No bar has {function.role} yet. {wait.reason}")
+    sided = "event" in values and has_sides(values["event"])
+    manifest = _manifest(
+        plan,
+        function,
+        trace,
+        digest=fingerprint(frame_digest(values), sided),
+        identity=fingerprint(trace.code_digest, _first_values(values) if trace.read else None),
+        has_sides=sided,
+        known_until=bars["known_at"].iloc[wait.covered - 1],
+        waiting=[wait.reason] if wait.reason else [],
+        unverified=[f"{source} is not verified: {trace.doubt}."] if trace.doubt else [],
+    )
+    with staging(function.stored.target) as stage:
+        stage.write(VALUES, values.reset_index())
+        stage.publish(manifest)
+
+
+def _first_values(values: pd.DataFrame) -> str:
+    """What tells apart the data that a function reads, and stays the same as that data grows."""
+    known = values[np.nan_to_num(values.iloc[:, 0].to_numpy(float)) != 0]
+    first_weeks = known.index < values.index[0] + _IDENTIFYING_SPAN
+    return frame_digest(known[first_weeks].head(_IDENTIFYING_ROWS))
 
 
 def _store_model(plan: Plan, function: FunctionPlan) -> None:
@@ -32,18 +86,14 @@ def _store_model(plan: Plan, function: FunctionPlan) -> None:
     identity = fingerprint(trace.code_digest, [seal(plan.project.root / n) for n in trace.read])
     digest = fingerprint(function.source.name, identity, list(map(frame_digest, inputs.values())))
     with staging(function.stored.target) as stage:
-        stage.publish(_manifest(plan, function, trace, digest, identity))
+        stage.publish(_manifest(plan, function, trace, digest=digest, identity=identity))
 
 
-def _manifest(
-    plan: Plan, function: FunctionPlan, trace: Trace, digest: str, identity: str
-) -> FunctionManifest:
+def _manifest(plan: Plan, function: FunctionPlan, trace: Trace, **found: Any) -> FunctionManifest:
     return FunctionManifest(
         key=function.key,
         root=str(plan.project.root),
         seals=[dict(trace.seals)],
-        digest=digest,
-        identity=identity,
         warnings=trace.findings.warnings(function.source),
-        unverified=[f"{function.source} is not verified: {trace.doubt}."] if trace.doubt else [],
+        **found,
     )

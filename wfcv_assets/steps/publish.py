@@ -123,6 +123,10 @@ def _manifest(plan: Plan, changes: list[str]) -> OosManifest:
         fits=sorted({key for fold in plan.folds for key in fold.records.choice.fits}),
         columns=plan.columns,
         settings=plan.settings.model_dump(mode="json"),
+        resolved={
+            "side": plan.recipe.task.side,
+            "horizon": plan.returns.manifest.horizon or plan.settings.horizon,
+        },
         dataset=plan.trial["dataset"],
         rows=sum(score.rows for score in scores),
         signals=sum(score.signals for score in scores),

@@ -52,7 +52,7 @@ def load_evidence(plan: Plan) -> Evidence:
     def table(name: str) -> pd.DataFrame:
         return published.take(f"{name}.parquet").to_pandas()
 
-    settings, folds = published.manifest.settings, table("folds")
+    settings, folds = published.manifest.settings | published.manifest.resolved, table("folds")
     trials = trials_log(plan.project, settings["dataset"]).rows
     dataset = published.manifest.dataset or _dataset_of_format_1(published, folds, trials)
     oos, unit = _read_series(published), dataset["returns"]
@@ -119,9 +119,10 @@ def _read_series(published: Held[OosManifest]) -> pd.DataFrame:
     files, rows = published.names("oos/*.parquet"), published.manifest.rows
     columns: dict[str, Any] = {}
     counts: list[int] = []
+    judged = _JUDGED + ["event"] * bool(published.manifest.settings.get("events"))
     for file in files:
-        part, start = published.take(file, _JUDGED), sum(counts)
-        for name in _JUDGED:
+        part, start = published.take(file, judged), sum(counts)
+        for name in judged:
             values = part[name].to_numpy()
             if name not in columns:
                 columns[name] = np.empty(rows, values.dtype)

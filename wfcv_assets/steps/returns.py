@@ -10,12 +10,13 @@ from wfcv_assets.market.horizon import Horizon
 from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.records import fingerprint
 from wfcv_assets.steps.functions import store_functions
-from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter
+from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
 from wfcv_assets.store.manifests import ReturnsManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
-from wfcv_assets.targets.returns import compute_returns, has_daily_opens
+from wfcv_assets.targets.events import counted_events
+from wfcv_assets.targets.returns import compute_returns, delayed, has_daily_opens, with_own_columns
 
 _NOTABLE_NULL_SHARE = 0.1
 _NO_OPENS_NOTE = (
@@ -34,6 +35,9 @@ def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
     store_functions(plan)
     if stored.matches(key := plan.returns_key):
         return stored
+    own, own_notes = _own_columns(plan)
+    if "outcome" in own:
+        settings = settings.beside(plan.functions["outcome"].read())
     bar_size = pd.Timedelta(bars.manifest.bar_size)
     horizon = Horizon.resolve(settings.horizon, bar_size)
     # One more row shows a pause at the horizon's end.
@@ -45,12 +49,15 @@ def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
 
     def of_bars(rows: pd.DataFrame) -> pd.DataFrame:
         table = compute_returns(rows, bar_size, settings, dataset.session, dataset.unit)
-        return table.join(rows[["contract", "raw_close"]])
+        table = table.join(rows[["contract", "raw_close"]])
+        return with_own_columns(table, own) if len(own) else table
 
     with staging(stored.target) as stage:
         writer, decided = ChunkWriter(stored, stage, dataset.session), settings.canonical("returns")
         for position, chunk in enumerate(bars.chunks):
-            made_from = fingerprint(decided, near.key(position))
+            span = pd.to_datetime([chunk.first, chunk.last], unit="us", utc=True)
+            brought = [frame_digest(own.loc[span[0] : span[1]])] if len(own) else []
+            made_from = fingerprint(decided, near.key(position), *brought)
             writer.add(chunk.file, made_from, partial(near.compute, position, of_bars))
         if not writer.chunks:
             raise WfcvError(
@@ -63,13 +70,31 @@ def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
         writer.publish(
             ReturnsManifest(
                 key=key,
-                columns=settings.columns,
+                columns=list(dict.fromkeys([*plan.settings.columns, *own])),
+                horizon=settings.horizon if "outcome" in own else "",
                 null_share=share,
                 enters_at_open=at_open,
-                warnings=notes,
+                warnings=notes + own_notes,
             )
         )
     return stored.reread()
+
+
+def _own_columns(plan: Plan) -> tuple[pd.DataFrame, list[str]]:
+    """What the user's functions gave, on the bars that wait for none of them, and notes on it."""
+    parts = {role: one.read() for role, one in plan.functions.items() if role != "model"}
+    notes, settings = [], plan.settings
+    if "outcome" in parts:
+        parts["outcome"] = delayed(parts["outcome"], settings.entry_delay)
+    if "events" in parts:
+        given = parts["events"]["event"]
+        parts["events"] = counted = counted_events(given, settings, str(settings.events))
+        if (counted != given).any():
+            notes.append(
+                f'side = "{settings.side}" leaves out the events of {settings.events} on the other '
+                "side. Leave `side` out to follow both."
+            )
+    return pd.concat(parts.values(), axis=1, join="inner") if parts else pd.DataFrame(), notes
 
 
 def _daily_entries(

@@ -38,8 +38,11 @@ class FoldTables:
         self._lock = Lock()
 
     def outcomes(self) -> pd.DataFrame:
-        """`outcome` and `label_end`, from the earliest training row to the last."""
-        return self._returns.read(self._returns.between(*self._span), ["outcome", "label_end"])
+        """What labels and weights are made from, from the earliest training row to the last."""
+        own = [name for name in ("event", "weight") if name in self._returns.manifest.columns]
+        return self._returns.read(
+            self._returns.between(*self._span), ["outcome", "label_end", *own]
+        )
 
     def scored(self, window: Window) -> pd.DataFrame:
         """The returns of its validation bars, less those that still wait for features."""

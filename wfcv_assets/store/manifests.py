@@ -87,11 +87,13 @@ class FeaturesManifest(TableManifest, Brought):
 
 class FunctionManifest(Brought):
     digest: str = ""  # of its values, or of all that decides the model that it makes
+    has_sides: bool = False  # of events
 
 
 class ReturnsManifest(TableManifest):
     null_share: float = 0
     enters_at_open: bool = False
+    horizon: str = ""  # if the user's labels decided it
 
 
 class FoldsManifest(Manifest):
@@ -113,6 +115,7 @@ class OosManifest(Manifest):
     fits: list[str] = []
     columns: list[str] = []
     settings: dict[str, Any] = {}
+    resolved: dict[str, Any] = {}  # the settings that the user's functions decided
     dataset: dict[str, Any] = {}  # its settings
     rows: int = 0
     signals: int = 0

@@ -81,8 +81,8 @@ class Plan:
 
     @cached_property
     def recipe(self) -> Recipe:
-        model = self.functions.get("model")
-        return self.settings.recipe(self.model_function, model.found.digest if model else "")
+        model, settings = self.functions.get("model"), self.settings.following(self._follows_a_rule)
+        return settings.recipe(self.model_function, model.found.digest if model else "")
 
     @property
     def model_function(self) -> Bound | None:
@@ -118,6 +118,7 @@ class Plan:
     @property
     def returns_key(self) -> str:
         own = [(role, one.found.digest) for role, one in self.functions.items() if role != "model"]
+        own += [("side", self.settings.side)] if self.settings.events else []
         return self._key("returns", self.dataset.bars_key, self.dataset.bars.manifest.digest, *own)
 
     @property
@@ -193,7 +194,10 @@ class Plan:
         if not self.consistent:
             raise WfcvError(_INGEST_FIRST.format("`returns`"))
         versions = [learner.version for learner in self.recipe.learners]
-        labels, signals = self._key("labels"), self._key("signals")
+        labels, signals = (
+            self._key("labels", *["rule"] * self._follows_a_rule),
+            self._key("signals"),
+        )
         boosters = self._key("boosters", self.columns, versions)
         return [self._plan_fold(fold, labels, boosters, signals) for fold in folds]
 
@@ -269,6 +273,10 @@ class Plan:
         return [reason for brought in self._brought for reason in brought.waiting]
 
     @property
+    def _follows_a_rule(self) -> bool:
+        return "events" in self.functions and self.functions["events"].found.has_sides
+
+    @property
     def _brought(self) -> list[Brought]:
         return [self.dataset.features.manifest, *(one.found for one in self.functions.values())]
 
@@ -300,7 +308,9 @@ class Plan:
         signals = fingerprint(
             signals, boosters, features.digest_of(ahead), returns.digest_of(ahead)
         )
-        known_until = features.manifest.known_until
+        known_until = min(
+            (one.known_until for one in self._brought if one.known_until), default=None
+        )
         return FoldPlan(
             fold,
             known_until is not None and known_until >= fold.val_end,

@@ -13,8 +13,8 @@ _KINDS = {
     "ts known_at issued_at scored_at": pa.Column(_TIME),
     "train_start train_end val_start val_end purge_at": pa.Column(_TIME, coerce=True),
     "label_end": pa.Column(_TIME, nullable=True),
-    "open high low close raw_close prediction": pa.Column(float, _FINITE),
-    "forward_return outcome": pa.Column(float, _FINITE, nullable=True),
+    "open high low close raw_close": pa.Column(float, _FINITE),
+    "forward_return outcome prediction": pa.Column(float, _FINITE, nullable=True),
     "volume threshold label_threshold signal_threshold": pa.Column(float, nullable=True),
     "short_threshold short_label_threshold short_signal_threshold": pa.Column(
         float, nullable=True, required=False
@@ -36,7 +36,16 @@ _IN_ORDER = pa.Check(
     lambda t: t["ts"].is_monotonic_increasing and t["ts"].is_unique, name="ts is unique and sorted"
 )
 _ENDS_LATER = pa.Check(
-    lambda t: not (t["label_end"] <= t["ts"]).any(), name="label_end is after ts"
+    # Only a label of the user's, beside which the horizon has its own end, may end on its bar.
+    lambda t: (
+        not (t.get("horizon_end", t["label_end"]) <= t["ts"]).any()
+        and not (t["label_end"] < t["ts"]).any()
+    ),
+    name="label_end is after ts",
+)
+_PREDICTED = pa.Check(
+    lambda t: bool((t["prediction"].notna() == (t.get("event", 1) != 0)).all()),
+    name="every event has a prediction, and no other bar",
 )
 _KNOWN_LATER = pa.Check(
     lambda t: bool((t["known_at"] > t["ts"]).all()), name="known_at is after ts"
@@ -64,7 +73,7 @@ _TABLES: dict[str, tuple[str, list[pa.Check]]] = {
     ),
     "oos": (
         "ts known_at fold prediction signal label forward_return label_end outcome",
-        [_IN_ORDER, _KNOWN_LATER, _ENDS_LATER],
+        [_IN_ORDER, _KNOWN_LATER, _ENDS_LATER, _PREDICTED],
     ),
     "signals": (_SIGNALS, []),
     "candidates": ("ts fold settings rounds prediction signal", []),

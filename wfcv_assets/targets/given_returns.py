@@ -9,7 +9,7 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.horizon import Horizon, default_max_gap
 from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import Session
-from wfcv_assets.targets.returns import Outcome
+from wfcv_assets.targets.returns import BuiltinOutcome
 
 
 def as_outcomes(
@@ -18,26 +18,37 @@ def as_outcomes(
     """A caller's returns, with the `outcome` and `label_end` that the method needs."""
     frame = returns.to_frame("forward_return") if isinstance(returns, pd.Series) else returns
     table = indexed_by_time(frame, "returns")
-    if "forward_return" not in table:
-        raise WfcvError("The returns need a `forward_return` column, as forward_returns gives.")
+    if "forward_return" not in table and not {"outcome", "label_end"} <= set(table):
+        raise WfcvError(
+            "The returns need a `forward_return` column, as forward_returns gives, or else "
+            "`outcome` and `label_end`."
+        )
     if "label_end" not in table:
         table = table.assign(label_end=_label_ends(table["forward_return"], horizon, session))
     elif horizon is not None:
         raise WfcvError("These returns already say when their labels end: leave out `horizon`.")
     if not isinstance(table["label_end"].dtype, pd.DatetimeTZDtype):
         raise WfcvError("`label_end` must hold timezone-aware times.")
-    if (table["label_end"] <= table.index).any():
+    # A label of the user's that runs to the session's close ends on its own bar there.
+    own_bar = (table["label_end"] == table.index) & _are_own_labels(table)
+    if (table["label_end"] <= table.index)[~own_bar].any() or own_bar.all():
         raise WfcvError("`label_end` must be later than `ts`: it is when the return ends.")
-    outcome = table.get("outcome", table["forward_return"]).astype(float)
+    outcome = table["outcome" if "outcome" in table else "forward_return"].astype(float)
     if np.isinf(outcome).any():
         raise WfcvError(f"The return at {np.isinf(outcome).idxmax()} is infinite.")
     return table.assign(outcome=outcome)
 
 
-def kind_of_outcome(returns: pd.DataFrame | pd.Series) -> Outcome:
-    """A caller's returns say by their columns what they hold."""
-    columns = returns.columns if isinstance(returns, pd.DataFrame) else ()
+def kind_of_outcome(returns: pd.DataFrame | pd.Series) -> BuiltinOutcome:
+    """A caller's returns say by their columns what they hold. Own labels count as returns."""
+    if isinstance(returns, pd.Series) or _are_own_labels(returns):
+        return "return"
+    columns = returns.columns
     return "barrier" if "barrier" in columns else "scaled" if "outcome" in columns else "return"
+
+
+def _are_own_labels(returns: pd.DataFrame) -> bool:
+    return "horizon_end" in returns or "forward_return" not in returns
 
 
 def _label_ends(returns: pd.Series, horizon: str | None, session: Session) -> pd.Series:

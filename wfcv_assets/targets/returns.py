@@ -1,23 +1,29 @@
 """What happened after each bar. Nothing downstream knows the horizon: only `label_end`."""
 
+from collections.abc import Callable, Mapping
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.functions.given import run_given
+from wfcv_assets.functions.named import Function, function_or, names_code
 from wfcv_assets.market.expected_size import expected_size, warm_up_rows
 from wfcv_assets.market.horizon import Horizon, default_max_gap, last_row_before_hole
 from wfcv_assets.market.prices import ReturnUnit, as_bars, move, trailing_volatility
 from wfcv_assets.market.rolling import ratio
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, parse_clock
 from wfcv_assets.targets.barriers import first_touch
+from wfcv_assets.targets.own_labels import checked_labels, usual_horizon
 from wfcv_assets.validation import Duration, Settings, compared_as, parse_duration, readable_by
 
-Outcome = Literal["return", "scaled", "barrier"]
+BuiltinOutcome = Literal["return", "scaled", "barrier"]
+Outcome = Annotated[BuiltinOutcome | Function, function_or(*get_args(BuiltinOutcome))]
 
+_AS_LABELLED = "auto"
 _DAY = pd.Timedelta(days=1)
 # A missing open is stored as the close. So many such bars in a row show that there are no opens.
 _BARS_WITHOUT_OPENS = 10
@@ -30,12 +36,16 @@ def _read_hours(text: str) -> tuple[timedelta, timedelta]:
     return times[0], times[1]
 
 
+def _read_horizon(text: str) -> object:
+    return text if text == _AS_LABELLED else Horizon.read(text)
+
+
 class ReturnSettings(Settings):
     """The keys of an experiment that decide its `returns`."""
 
     decides = "returns"
 
-    horizon: Annotated[str, readable_by(Horizon.read), compared_as(Horizon.read)] = "15min"
+    horizon: Annotated[str, readable_by(_read_horizon), compared_as(_read_horizon)] = "15min"
     max_gap: Duration | None = None
     outcome: Outcome = "return"
     barrier: float = Field(2.0, gt=0)
@@ -43,9 +53,28 @@ class ReturnSettings(Settings):
     entry_delay: int = Field(0, ge=0, le=100_000, strict=True)
     hours: Annotated[str, readable_by(_read_hours), compared_as(_read_hours)] | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _default_to_the_length_of_own_labels(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        outcome = values.get("outcome")
+        if isinstance(outcome, dict | Function) or names_code(str(outcome)):
+            return {"horizon": _AS_LABELLED} | values
+        if values.get("horizon") == _AS_LABELLED:
+            raise WfcvError('horizon = "auto" needs an `outcome` function to take it from.')
+        return values
+
+    def beside(self, labels: pd.DataFrame) -> Self:
+        """The settings of the forward returns that go with the user's own labels."""
+        horizon = usual_horizon(labels) if self.horizon == _AS_LABELLED else self.horizon
+        return self.model_copy(update={"outcome": "return", "horizon": horizon})
+
     @property
     def columns(self) -> list[str]:
         """What users see of the returns. With no `outcome`, their own `forward_return` counts."""
+        if isinstance(self.outcome, Function):
+            return ["forward_return", "label_end", "outcome", "horizon_end"]
         extra = {"return": [], "scaled": ["outcome"], "barrier": ["outcome", "barrier"]}
         return ["forward_return", "label_end", *extra[self.outcome]]
 
@@ -58,9 +87,10 @@ class ReturnSettings(Settings):
 
 def forward_returns(
     bars: pd.DataFrame | pd.Series,
-    horizon: str = "15min",
+    horizon: str | None = None,
     *,
-    outcome: Outcome = "return",
+    outcome: BuiltinOutcome | Callable[..., pd.DataFrame] = "return",
+    inputs: Mapping[str, pd.DataFrame] | None = None,
     barrier: float = 2.0,
     volatility_bars: int = 30,
     entry_delay: int = 0,
@@ -72,15 +102,24 @@ def forward_returns(
     """Each bar's `forward_return` and `label_end`; and `outcome`, if that is labelled instead.
 
     `bars` is a bars table or a series of closes. `session` and `returns` are the dataset keys,
-    and the rest the experiment keys, of those names.
+    and the rest the experiment keys, of those names. An `outcome` that is a function is checked
+    on cut history, and is passed the bars of other markets in `inputs` by name.
 
     >>> times = pd.date_range("2024-01-08 15:00Z", periods=3, freq="1min")
     >>> closes = pd.Series([100.0, 101.0, 125.0], times)
     >>> forward_returns(closes, "2 bars")["forward_return"].tolist()
     [0.25, nan, nan]
     """
-    settings = ReturnSettings.among(locals())
-    table = compute_returns(*as_bars(bars, returns), settings, session, returns)
+    given, prices = dict(locals()), as_bars(bars, returns)
+    if callable(outcome):
+        labels = run_given(outcome, checked_labels, bars, inputs, session)
+        stated = horizon not in (None, _AS_LABELLED)
+        given |= {"outcome": None, "horizon": horizon if stated else usual_horizon(labels)}
+        table = compute_returns(*prices, ReturnSettings.among(given), session, returns)
+        return with_own_columns(table, delayed(labels, entry_delay))
+    if isinstance((settings := ReturnSettings.among(given)).outcome, Function):
+        raise WfcvError("outcome: only a project runs files. Import the function, and pass that.")
+    table = compute_returns(*prices, settings, session, returns)
     return table if "outcome" in settings.columns else table.drop(columns="outcome")
 
 
@@ -102,12 +141,19 @@ def compute_returns(
         & session.locate(known_at + delay).is_open
         & horizon.ends_in_session(times + delay, session)
     )
-    table = _delayed(prompt, settings.entry_delay).assign(
+    table = delayed(prompt, settings.entry_delay).assign(
         volatility=volatility,
         known_at=known_at,
         tradable=in_session | has_daily_opens(bars, bar_size, unit),
     )
     return table[_within_hours(times, settings.hours, session)] if settings.hours else table
+
+
+def with_own_columns(table: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
+    """The returns of the bars that the user's labels, events or weights have rows for."""
+    if "label_end" in own:
+        table = table.drop(columns="outcome").rename(columns={"label_end": "horizon_end"})
+    return table.join(own, how="inner")
 
 
 def _outcomes(
@@ -167,7 +213,7 @@ def _opens(bars: pd.DataFrame, unit: ReturnUnit) -> pd.Series:
     return opens.where(opens.notna() if unit == "points" else opens > 0, bars["close"])
 
 
-def _delayed(outcomes: pd.DataFrame, bars: int) -> pd.DataFrame:
+def delayed(outcomes: pd.DataFrame, bars: int) -> pd.DataFrame:
     """The outcomes of entering `bars` bars later."""
     reachable = np.arange(len(outcomes)) + bars <= last_row_before_hole(outcomes.index)
     return outcomes.shift(-bars)[reachable].reindex(outcomes.index)

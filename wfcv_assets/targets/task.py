@@ -1,20 +1,22 @@
 """Side and target, resolved once. No other code asks whether an experiment is long or short."""
 
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, model_validator
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.targets.returns import Outcome
 from wfcv_assets.validation import Decides, Settings
 
-Side = Literal["long", "short", "both"]
+Side = Literal["long", "short", "both", "rule"]
 Target = Literal["tail", "return"]
 
 # A signal percentile is a multiple of 0.01, so a fit need keep only this many training scores.
 PERCENTILE_STEPS = 10_000
 _PERCENTILES = ("label_percentile", "signal_percentile")
+_SIDES_PERCENTILES = {"short": (5, 5), "rule": (None, 50)}
 _CLIP_PERCENTILE = 98.0
 
 
@@ -26,14 +28,18 @@ class Limits(NamedTuple):
 
 
 class Task(Settings):
-    """What is predicted, and which way each comparison points."""
+    """What is predicted, and which way each comparison points.
+
+    On the side of a "rule" it is as for a long, but of what following the rule's events gains.
+    Its label is any gain, unless `label_percentile` is set.
+    """
 
     decides = "labels"
 
     side: Side
     target: Annotated[Target, Decides("boosters")] = "tail"
     outcome: Outcome = "return"
-    label_percentile: float = Field(95, gt=0, lt=100, strict=True)
+    label_percentile: float | None = Field(95, gt=0, lt=100, strict=True)
     signal_percentile: Annotated[float, Decides("signals")] = Field(95, gt=0, lt=100, strict=True)
     clip_percentile: float = Field(_CLIP_PERCENTILE, gt=50, le=100, strict=True)
 
@@ -42,8 +48,9 @@ class Task(Settings):
     def _default_to_the_sides_tail(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        tail = 5 if str(values.get("side")).lower() == "short" else 95
-        return values | {name: tail for name in _PERCENTILES if values.get(name) is None}
+        defaults = _SIDES_PERCENTILES.get(str(values.get("side")).lower(), (95, 95))
+        pairs = zip(_PERCENTILES, defaults, strict=True)
+        return values | {name: default for name, default in pairs if values.get(name) is None}
 
     @model_validator(mode="after")
     def _check_combinations(self) -> "Task":
@@ -53,7 +60,7 @@ class Task(Settings):
             raise WfcvError('clip_percentile has no effect without target = "return".')
         for name in _PERCENTILES:
             percentile = getattr(self, name)
-            if (percentile - 50) * self.direction < 0:
+            if percentile is not None and (percentile - 50) * self.direction < 0:
                 meant = (
                     percentile * 100 if percentile < 1 and self.direction > 0 else 100 - percentile
                 )
@@ -64,6 +71,18 @@ class Task(Settings):
         if round(self.signal_percentile, 2) != round(self.signal_percentile, 9):
             raise WfcvError(f"signal_percentile = {self.signal_percentile} has over two decimals.")
         return self
+
+    def following(self, events_have_sides: bool) -> Self:
+        """Where a rule gives the sides, "both" are its to choose."""
+        follows = events_have_sides and self.side == "both"
+        return self.model_copy(update={"side": "rule"}) if follows else self
+
+    def as_asked(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """With the `outcome` that the model is asked about, which only events have."""
+        if "event" not in rows:
+            return rows
+        outcome = rows["outcome"] * rows["event"] if self.side == "rule" else rows["outcome"]
+        return rows.assign(outcome=outcome.where(rows["event"] != 0))
 
     @property
     def sides(self) -> list["Task"]:
@@ -99,10 +118,11 @@ class Task(Settings):
         same_way = self.prediction_direction == self.direction
         return self.signal_percentile if same_way else 100 - self.signal_percentile
 
-    @property
-    def fixed_label_threshold(self) -> float | None:
-        """Barrier outcomes are in barrier widths: the label is a touch, not a percentile."""
-        return float(self.direction) if self.outcome == "barrier" else None
+    def label_threshold(self, percentile: float) -> float:
+        """Given the training outcomes' percentile. A touch of a barrier, or a gain, needs none."""
+        if self.outcome == "barrier":
+            return float(self.direction)
+        return 0.0 if self.label_percentile is None else float(percentile)
 
     @property
     def objective(self) -> str:
@@ -117,7 +137,7 @@ class Task(Settings):
         if not len(outcomes):
             return Limits((np.nan,) * len(self.sides))
         thresholds = tuple(
-            side.fixed_label_threshold or float(np.percentile(outcomes, side.label_percentile))
+            side.label_threshold(np.percentile(outcomes, side.label_percentile or 50))
             for side in self.sides
         )
         low, high = np.percentile(outcomes, [100 - self.clip_percentile, self.clip_percentile])
@@ -154,6 +174,6 @@ class Task(Settings):
 
 def one_side(side: Side) -> Side:
     """For the functions that take or give a single threshold."""
-    if str(side).lower() == "both":
+    if str(side).lower() in ("both", "rule"):
         raise WfcvError('Each side has a threshold of its own: ask for "long", and for "short".')
     return side

@@ -1,0 +1,171 @@
+"""The check of a label: it must be the same on a history that stops at its own `label_end`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.functions.columns import ColumnStore
+from wfcv_assets.functions.cuts import early_cuts, telling_cuts, week_ends
+from wfcv_assets.functions.findings import (
+    Findings,
+    differing_rows,
+    not_deterministic,
+    rounding_noise,
+)
+from wfcv_assets.functions.history import History
+from wfcv_assets.market.sessions import instants_of
+
+# A label that reads one bar too many shows at one cut only, so the cuts are many and short.
+_CUTS = 600
+_ROWS_PER_CUT = 250
+_FULL_CALLS = 2
+_SHORTEST_WARM_UP, _LONGEST_WARM_UP = 32, 256
+
+
+class Labels(NamedTuple):
+    """Each row's outcome, and its `label_end` as a naive UTC time."""
+
+    outcome: np.ndarray
+    end: np.ndarray
+
+    def rows(self, start: int, stop: int) -> "Labels":
+        return Labels(self.outcome[start:stop], self.end[start:stop])
+
+    def describe(self, row: int) -> str:
+        if np.isnan(self.outcome[row]) or np.isnat(self.end[row]):
+            return "unknown"
+        return f"{self.outcome[row]:.7g} (label_end {pd.Timestamp(self.end[row], tz='UTC')})"
+
+
+@dataclass(frozen=True)
+class Overrun:
+    """The label of the bar at `time` is another once history ends with the bar at `cut`."""
+
+    time: pd.Timestamp
+    cut: pd.Timestamp
+    full_label: str
+    cut_label: str
+
+    def __str__(self) -> str:
+        return (
+            f"the label looks ahead of its `label_end`: for the bar at {self.time} it is "
+            f"{self.full_label} with all the history, but {self.cut_label} with the bars up to "
+            f"{self.cut}. Set `label_end` to the last bar that it reads, and scale it by earlier "
+            "bars only. Otherwise the purge cannot keep the future out of training."
+        )
+
+
+# A function's labels on the rows of history from a start to a stop.
+Labeller = Callable[[int, int], Labels]
+
+
+def find_overruns(function: str, label: Labeller, history: History, full: Labels) -> Findings:
+    """Make the labels on cut history, and compare with the `full` ones. It stops at one leak."""
+    search = _Search(function, label, history, full)
+    length = len(full.outcome)
+    for cut in early_cuts(length):
+        search.rerun(cut)
+    late = [search.rerun(cut) for cut in week_ends(history)[-1:].tolist() or [max(length - 2, 0)]]
+    if not search.leaks and not any(late):
+        return Findings(obstacle=search.last_error)
+    search.explore()
+    return Findings(search.leaks)
+
+
+class _Search:
+    def __init__(self, function: str, label: Labeller, history: History, full: Labels) -> None:
+        self._function, self._label, self._history, self._full = function, label, history, full
+        self._stamps = instants_of(history.bars.index)
+        self._noise = rounding_noise(full.outcome)
+        self._rows_left = 0
+        self.leaks: list[Overrun] = []
+        self.last_error: str | None = None
+        # The last row that each label may read, and the first label to end at each row.
+        rows = np.arange(len(self._stamps))
+        last = self._stamps.searchsorted(full.end, side="right") - 1
+        self._last_row = np.where(np.isnat(full.end), rows, np.maximum(last, rows))
+        self._first_label = rows.copy()
+        np.minimum.at(self._first_label, self._last_row, rows)
+
+    def rerun(self, cut: int) -> bool:
+        """Compare every label up to `cut`. False if the function refuses so short a history."""
+        if self.leaks:
+            return True
+        try:
+            short = self._run(0, cut + 1)
+        except WfcvError as error:
+            self.last_error = str(error)
+            return False
+        if (rows := self._differences(self._full.rows(0, cut + 1), short, cut)).size:
+            again = self._run(0, cut + 1)
+            if differing_rows(short.outcome, again.outcome, self._noise).size or (
+                short.end.tobytes() != again.end.tobytes()
+            ):
+                raise not_deterministic(self._function, "its labels")
+            time, last = self._history.bars.index[[row := rows[0], cut]]
+            self.leaks.append(Overrun(time, last, self._full.describe(row), short.describe(row)))
+        return True
+
+    def explore(self) -> None:
+        """Try many cuts on cheap excerpts, then in full where those settle nothing."""
+        allowance = _CUTS * _ROWS_PER_CUT + _FULL_CALLS * len(self._stamps)
+        self._rows_left, warm_up, unsettled = allowance, _SHORTEST_WARM_UP, []
+        for cut in list(dict.fromkeys(self._cuts()))[:_CUTS]:
+            if self.leaks or self._rows_left <= 0:
+                break
+            if not self._settled_by_excerpt(cut, warm_up):
+                unsettled.append(cut)
+                warm_up = min(2 * warm_up, _LONGEST_WARM_UP)
+        self._rows_left = allowance // 2
+        for cut in unsettled:
+            if cut < self._rows_left:
+                self.rerun(cut)
+
+    def _cuts(self) -> Iterator[int]:
+        """In turn: where folds are purged, where unusual labels end, and at unusual bars."""
+        lengths = self._last_row - np.arange(len(self._stamps))
+        values = ColumnStore([("outcome", self._full.outcome), ("length", lengths)])
+        telling = list(telling_cuts(self._history, values, 0, further=_CUTS))
+        ending = np.zeros(len(lengths), bool)
+        ending[self._last_row[~np.isnat(self._full.end)]] = True
+        kinds = week_ends(self._history)[::-1], self._last_row[telling], telling
+        for cuts in zip_longest(*kinds):
+            yield from (int(cut) for cut in cuts if cut is not None and ending[cut])
+
+    def _settled_by_excerpt(self, cut: int, warm_up: int) -> bool:
+        """Whether a few bars up to `cut` reproduce the labels that end there, or show a leak."""
+        first = int(self._first_label[cut])
+        if (start := first - warm_up) <= 0:
+            return self.rerun(cut)
+        tested = warm_up, cut + 1 - start
+        try:
+            short = self._run(start, cut + 1).rows(*tested)
+            if not self._differences(self._full.rows(first, cut + 1), short, cut).size:
+                return True
+            stop = min(cut + _SHORTEST_WARM_UP, len(self._stamps))
+            moving = self._differences(self._run(start, stop).rows(*tested), short, cut).size
+        except WfcvError:
+            return False
+        # An excerpt only raises suspicion: a leak is reported from real history alone.
+        return bool(moving) and self.rerun(cut)
+
+    def _run(self, start: int, stop: int) -> Labels:
+        self._rows_left -= stop - start
+        return self._label(start, stop)
+
+    def _differences(self, long: Labels, short: Labels, cut: int) -> np.ndarray:
+        """The rows that had ended by `cut`, by either account, and yet differ.
+
+        A label may also run to the last bar that there is, for now, and go on with more bars.
+        """
+        last = self._stamps[cut]
+        after = self._stamps[cut + 1] if cut + 1 < len(self._stamps) else last
+        known = ~np.isnan(short.outcome)
+        differs = known & (long.end != short.end) & ~np.isnat(short.end)
+        differs[differing_rows(long.outcome, short.outcome, self._noise)] = True
+        return np.flatnonzero(differs & ((long.end < after) | (known & (short.end < last))))
