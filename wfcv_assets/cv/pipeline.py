@@ -92,7 +92,7 @@ def run_cv_pipeline(
     From `side` to `half_life`, the parameters are the experiment keys of those names. `events` and
     `weights` may be series, or functions: those are given `bars` and any `inputs` that they name,
     and are checked for look-ahead. `horizon` is for returns with no `label_end`, and `session` and
-    `gap` are for hand-written folds. `workers` fit at once; by default, all that the machine allows.
+    `gap` are for hand-written folds. `workers` fit at once; by default, all that can.
 
     >>> import wfcv_assets as wfcv
     >>> bars = wfcv.synthetic_bars(12, "1h")

@@ -1,0 +1,116 @@
+"""Whether a model that chooses among a rule's events did better than taking them all."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from wfcv_assets.evaluation.benchmark import Sample, excess_over_drift
+from wfcv_assets.evaluation.blocks import Blocks, Estimate, effective_count
+from wfcv_assets.evaluation.conditions import Conditions
+from wfcv_assets.evaluation.evidence import Evidence
+from wfcv_assets.evaluation.ranking import mean
+from wfcv_assets.evaluation.trades import Market, non_overlapping
+from wfcv_assets.evaluation.waiting import bars_to_wait
+from wfcv_assets.evaluation.wording import amount, counted, interval, percent
+from wfcv_assets.market.prices import ReturnUnit
+
+# Both the events that were taken and those that were not must come to this much.
+_LEAST_TRADES, _LEAST_BLOCKS = 30, 10
+
+
+def as_asked(evidence: Evidence) -> Evidence:
+    """With outcomes and returns as the model was asked about them: of events, on their side."""
+    oos = evidence.task.as_asked(evidence.oos)
+    if evidence.task.side == "rule":
+        oos = oos.assign(forward_return=oos["forward_return"] * oos["event"])
+    return replace(evidence, oos=oos)
+
+
+def measure_choice(evidence: Evidence) -> dict[str, float]:
+    """The metrics of the choice. There are none without events, or if events have no side."""
+    if "event" not in evidence.oos or evidence.task.side == "both":
+        return {}
+    market = Market.of(evidence.bars, evidence.horizon, evidence.session, evidence.unit)
+    scored, events = market.times.searchsorted(evidence.instants("ts")), evidence.numbers("event")
+    sides, taken = np.zeros((2, len(market.times)), np.int8)
+    sides[scored] = (
+        events if evidence.task.side == "rule" else evidence.task.direction * abs(events)
+    )
+    taken[scored] = evidence.direction != 0
+    rows = np.arange(scored[0], scored[-1] + 1)
+    zone, delay = evidence.session.timezone, evidence.entry_delay
+    return compare_with_every_event(
+        market, rows, sides[rows], taken[rows], zone, delay, evidence.trials
+    )
+
+
+def compare_with_every_event(
+    market: Market,
+    rows: np.ndarray,
+    sides: np.ndarray,
+    taken: np.ndarray,
+    zone: str,
+    entry_delay: int,
+    trials: int,
+) -> dict[str, float]:
+    """`sides` is the rule's on each of the consecutive `rows`, and `taken` is 1 or 0.
+
+    The events stand to the taken ones as all bars do to signals, so the verdict's own test serves.
+    Their gains are net of the market's drift, or taking the longs of a rising market would win.
+    """
+    delay = np.maximum(bars_to_wait(market, rows, sides), np.int32(entry_delay))
+    first, last, returns = market.trades(rows, delay)
+    known = ~np.isnan(returns)
+    events = np.flatnonzero(known & (sides != 0))
+    gains, chosen = sides[events] * (returns[events] - mean(returns[known])), taken[events]
+    blocks = Blocks.lay(market.sessions, rows[events], last[events])
+    enough = all(
+        len(non_overlapping(first[events[part]], last[events[part]])) >= _LEAST_TRADES
+        and effective_count(blocks[part].sums()) >= _LEAST_BLOCKS
+        for part in (chosen == 1, chosen == 0)
+    )
+    gain = Estimate()
+    if enough:
+        cells = Conditions.of(market, rows[events], zone).cells
+        slope = excess_over_drift(Sample(chosen, gains, blocks), cells, np.ones(len(events)))
+        # The slope is against the events that were left out; all of them include the taken.
+        left = 1 - mean(chosen)
+        gain = Estimate(slope.mean * left, slope.error * left, slope.freedom)
+    low, high = gain.interval(trials)
+    return {
+        "events": np.count_nonzero(sides),
+        "events_taken_share": mean(taken[sides != 0]),
+        "every_event_return": mean(gains),
+        **gain.metrics("choice_gain"),
+        "choice_gain_corrected_low": low,
+        "choice_gain_corrected_high": high,
+        "choice_p_value_corrected": gain.p_value(trials),
+        "beat_every_event": float(low > 0),
+    }
+
+
+def describe_choice(pooled: Mapping[str, float], unit: ReturnUnit) -> list[str]:
+    """The verdict's sentences on the choice, if there was one."""
+    if "choice_gain" not in pooled:
+        return []
+    if not pooled["events"]:
+        return ["The rule found no event out of sample."]
+    took = f"{percent(pooled['events_taken_share'], 0)} of {counted(pooled['events'], 'event')}"
+    if np.isnan(pooled["choice_gain_low"]):
+        return [
+            f"The model took {took}: too few were taken, or left out, to tell whether it beat "
+            "taking every event."
+        ]
+    outcome = "was not shown to beat"
+    if pooled["choice_gain_corrected_low"] > 0:
+        outcome = "beat"
+    elif pooled["choice_gain_corrected_high"] < 0:
+        outcome = "did worse than"
+    allowing = ", allowing for the settings tried" * (pooled["trials"] > 1)
+    return [
+        f"The model {outcome} taking every event. It took {took}, which changed what one earned "
+        f"by {amount(pooled['choice_gain'], unit)} (95% interval "
+        f"{interval(pooled, 'choice_gain_corrected', unit)}{allowing}); the rule alone earned "
+        f"{amount(pooled['every_event_return'], unit)} over the drift."
+    ]
