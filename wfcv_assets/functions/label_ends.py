@@ -74,6 +74,7 @@ def find_overruns(function: str, label: Labeller, history: History, full: Labels
     if not search.leaks and not any(late):
         return Findings(obstacle=search.last_error)
     search.explore()
+    search.require_repeatable()
     return Findings(search.leaks)
 
 
@@ -102,11 +103,6 @@ class _Search:
             self.last_error = str(error)
             return False
         if (rows := self._differences(self._full.rows(0, cut + 1), short, cut)).size:
-            again = self._run(0, cut + 1)
-            if differing_rows(short.outcome, again.outcome, self._noise).size or (
-                short.end.tobytes() != again.end.tobytes()
-            ):
-                raise not_deterministic(self._function, "its labels")
             time, last = self._history.bars.index[[row := rows[0], cut]]
             self.leaks.append(Overrun(time, last, self._full.describe(row), short.describe(row)))
         return True
@@ -125,6 +121,12 @@ class _Search:
         for cut in unsettled:
             if cut < self._rows_left:
                 self.rerun(cut)
+
+    def require_repeatable(self) -> None:
+        """Labels that differ even on the same history have not been shown to leak."""
+        last = len(self._stamps) - 1
+        if self.leaks and self._differences(self._full, self._label(0, last + 1), last).size:
+            raise not_deterministic(self._function, "its labels")
 
     def _cuts(self) -> Iterator[int]:
         """In turn: where folds are purged, where unusual labels end, and at unusual bars."""

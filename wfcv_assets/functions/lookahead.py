@@ -23,7 +23,6 @@ from wfcv_assets.functions.history import History
 _CALLS, _CALLS_PER_COLUMN, _MOST_CALLS = 150, 4, 400
 _ROWS_PER_CALL = 500
 _SHORTEST_EXCERPT, _LONGEST_EXCERPT = 256, 4096
-_MOST_ROWS_REPEATED = 20_000
 
 # A function's float32 columns, by name, on the rows of history from a start to a stop.
 Columns = Callable[[int, int], Iterator[tuple[str, np.ndarray]]]
@@ -54,10 +53,11 @@ def find_leaks(
     search = _Search(function, columns, history, values)
     refused = [cut for cut in early_cuts(values.length) if not search.rerun(cut)]
     late = [search.rerun(cut) for cut in late_cuts(history, values)]
-    if not any(late):
-        return Findings(search.leaks, search.last_error or "there is only one bar")
-    search.explore(first=2 * max(refused) + 2 if refused else 0, further=further_cuts)
-    return Findings(search.leaks, None)
+    if any(late):
+        search.explore(first=2 * max(refused) + 2 if refused else 0, further=further_cuts)
+    search.require_repeatable()
+    obstacle = None if any(late) else search.last_error or "there is only one bar"
+    return Findings(search.leaks, obstacle)
 
 
 class _Search:
@@ -81,20 +81,27 @@ class _Search:
         self._tried.add(cut)
         if not self._suspects():
             return True
-        leaks, changed = [], {}
+        leaks = []
         try:
             for name, column in self._run(0, cut + 1):
                 full = self._values.read(name, 0, cut + 1)
                 if (rows := self._differences(name, full, column)).size:
                     leaks.append(self._leak(name, rows[0], cut, full, column))
-                    changed[name] = (some := rows[:_MOST_ROWS_REPEATED]), column[some]
         except WfcvError as error:
             self.last_error = str(error)
             return False
-        if leaks:
-            self._require_repeatable(cut, changed)
-            self._found |= {leak.column: leak for leak in leaks}
+        self._found |= {leak.column: leak for leak in leaks}
         return True
+
+    def require_repeatable(self) -> None:
+        """A column that differs even on the same history has not been shown to leak."""
+        unstable = [
+            name
+            for name, column in (self._columns(0, self._values.length) if self._found else ())
+            if name in self._found and self._differences(name, self._values.read(name), column).size
+        ]
+        if unstable:
+            raise not_deterministic(self._function, listing(map(repr, unstable)))
 
     def explore(self, first: int, further: int) -> None:
         """Try the telling cuts on cheap excerpts, then in full where those settle nothing."""
@@ -156,18 +163,6 @@ class _Search:
             # One-hot columns appear with their first 1. Until then they are zero, or empty.
             full = self._values.read(name, start, stop)
             yield name, np.where(full == 0, full, np.nan)
-
-    def _require_repeatable(
-        self, cut: int, changed: dict[str, tuple[np.ndarray, np.ndarray]]
-    ) -> None:
-        unstable = [
-            name
-            for name, column in self._run(0, cut + 1)
-            if name in changed
-            and self._differences(name, changed[name][1], column[changed[name][0]]).size
-        ]
-        if unstable:
-            raise not_deterministic(self._function, listing(map(repr, unstable)))
 
     def _differences(self, name: str, expected: np.ndarray, got: np.ndarray) -> np.ndarray:
         return differing_rows(expected, got, self._noise[name])

@@ -59,6 +59,9 @@ EXPERIMENT = {
     "thin": (2, FROM_BOOSTERS),
     "lightgbm": ({"learning_rate": 0.3}, FROM_BOOSTERS),
     "grid": ({"num_leaves": [3, 7]}, FROM_BOOSTERS),
+    "events": ("mine.py:build", {"returns"}),
+    "weights": ("uniqueness", FROM_BOOSTERS),
+    "half_life": ("4 weeks", FROM_BOOSTERS),
     "signal_percentile": (90, {"signals", "oos"}),
 }
 NEEDS = {
