@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.benchmark import Sample, excess_over_drift
 from wfcv_assets.evaluation.blocks import Blocks, Estimate, effective_count
 from wfcv_assets.evaluation.conditions import Conditions
@@ -27,38 +29,34 @@ def as_asked(evidence: Evidence) -> Evidence:
     return replace(evidence, oos=oos)
 
 
-def measure_choice(evidence: Evidence) -> dict[str, float]:
-    """The metrics of the choice. There are none without events, or if events have no side."""
-    if "event" not in evidence.oos or evidence.task.side == "both":
-        return {}
-    market = Market.of(evidence.bars, evidence.horizon, evidence.session, evidence.unit)
-    scored, events = market.times.searchsorted(evidence.instants("ts")), evidence.numbers("event")
-    sides, taken = np.zeros((2, len(market.times)), np.int8)
-    sides[scored] = (
-        events if evidence.task.side == "rule" else evidence.task.direction * abs(events)
-    )
-    taken[scored] = evidence.direction != 0
-    rows = np.arange(scored[0], scored[-1] + 1)
-    zone, delay = evidence.session.timezone, evidence.entry_delay
-    return compare_with_every_event(
-        market, rows, sides[rows], taken[rows], zone, delay, evidence.trials
-    )
+def sides_of_events(evidence: Evidence) -> pd.Series | None:
+    """The side on which each event would be taken, if there are events and they have one."""
+    if "event" not in evidence.oos or (task := evidence.task).side == "both":
+        return None
+    events = evidence.oos["event"].set_axis(evidence.oos["ts"])
+    return events if task.side == "rule" else task.direction * events.abs()
 
 
 def compare_with_every_event(
     market: Market,
     rows: np.ndarray,
-    sides: np.ndarray,
-    taken: np.ndarray,
+    direction: np.ndarray,
+    rule: pd.Series,
     zone: str,
     entry_delay: int,
     trials: int,
 ) -> dict[str, float]:
-    """`sides` is the rule's on each of the consecutive `rows`, and `taken` is 1 or 0.
+    """`direction` is that of each of the consecutive `rows`, and `rule` has the events' sides.
 
     The events stand to the taken ones as all bars do to signals, so the verdict's own test serves.
     Their gains are net of the market's drift, or taking the longs of a rising market would win.
     """
+    sides, taken = rule.reindex(market.index[rows], fill_value=0).to_numpy(np.int8), abs(direction)
+    if (strays := rows[direction != taken * sides]).size:
+        raise WfcvError(
+            f"The signal at {market.index[strays[0]]} is not one of the `events`, on its side. "
+            "Give the rule's side: +1 or -1, and else 0."
+        )
     delay = np.maximum(bars_to_wait(market, rows, sides), np.int32(entry_delay))
     first, last, returns = market.trades(rows, delay)
     known = ~np.isnan(returns)
@@ -79,7 +77,7 @@ def compare_with_every_event(
         gain = Estimate(slope.mean * left, slope.error * left, slope.freedom)
     low, high = gain.interval(trials)
     return {
-        "events": np.count_nonzero(sides),
+        "events": int(np.count_nonzero(sides)),
         "events_taken_share": mean(taken[sides != 0]),
         "every_event_return": mean(gains),
         **gain.metrics("choice_gain"),

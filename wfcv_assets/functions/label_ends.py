@@ -124,8 +124,10 @@ class _Search:
 
     def require_repeatable(self) -> None:
         """Labels that differ even on the same history have not been shown to leak."""
-        last = len(self._stamps) - 1
-        if self.leaks and self._differences(self._full, self._label(0, last + 1), last).size:
+        if not self.leaks:
+            return
+        once, twice = (self._label(0, len(self._stamps)) for _ in range(2))
+        if self._differences(once, twice, len(self._stamps) - 1).size:
             raise not_deterministic(self._function, "its labels")
 
     def _cuts(self) -> Iterator[int]:

@@ -95,10 +95,19 @@ class _Search:
 
     def require_repeatable(self) -> None:
         """A column that differs even on the same history has not been shown to leak."""
+        if not self._found:
+            return
+        once, twice = (
+            ColumnStore(
+                one for one in self._columns(0, self._values.length) if one[0] in self._found
+            )
+            for _ in range(2)
+        )
         unstable = [
             name
-            for name, column in (self._columns(0, self._values.length) if self._found else ())
-            if name in self._found and self._differences(name, self._values.read(name), column).size
+            for name in once.names
+            if name not in twice.names
+            or self._differences(name, once.read(name), twice.read(name)).size
         ]
         if unstable:
             raise not_deterministic(self._function, listing(map(repr, unstable)))

@@ -2,11 +2,11 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.horizon import Horizon
+from wfcv_assets.market.opens import repeats_the_close
 from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.records import fingerprint
 from wfcv_assets.steps.functions import store_functions
@@ -102,7 +102,7 @@ def _daily_entries(
 ) -> tuple[bool, list[str]]:
     """Whether any return starts at an open, and notes on those that do not truly."""
     has_opens = has_daily_opens(bars, bar_size, unit)
-    copied = np.isclose(bars["open"], bars["close"].shift(), rtol=1e-9, atol=0) & has_opens
+    copied = repeats_the_close(bars) & has_opens
     notes = [_NO_OPENS_NOTE.format(1 - has_opens.mean())] * int(has_opens.mean() < 0.9)
     notes += [_COPIED_OPENS_NOTE.format(copied.mean())] * int(copied.mean() > 0.5)
     return bool(has_opens.any()), notes

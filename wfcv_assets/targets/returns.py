@@ -179,6 +179,10 @@ def _outcomes(
         # Before a closure only the touches would have a label, which would teach the clock.
         known = ((touch >= 0) | known) & (scale > 0) & horizon.ends_in_session(times, session)
         end = np.where(touch >= 0, touch, end)
+    # A missing open gives way to its bar's close, so a trade that ends there was never held.
+    unopened = _lacks_open(bars, unit).to_numpy() & has_daily_opens(bars, bar_size, unit)
+    known = known & ~((end == np.arange(len(bars)) + 1) & unopened[end])
+    if settings.outcome == "barrier":
         columns["barrier"] = np.where(known, np.sign(close[end] - entry) * (touch >= 0), np.nan)
     change = np.where(known, move(entry, close[end], unit), np.nan)
     outcome = ratio(change, scale)
@@ -209,8 +213,12 @@ def has_daily_opens(bars: pd.DataFrame, bar_size: pd.Timedelta, unit: ReturnUnit
 
 def _opens(bars: pd.DataFrame, unit: ReturnUnit) -> pd.Series:
     """A notebook's opens, with the missing ones filled as the reader fills them."""
+    return bars["open"].astype(float).mask(_lacks_open(bars, unit), bars["close"])
+
+
+def _lacks_open(bars: pd.DataFrame, unit: ReturnUnit) -> pd.Series:
     opens = bars["open"].astype(float)
-    return opens.where(opens.notna() if unit == "points" else opens > 0, bars["close"])
+    return opens.isna() if unit == "points" else ~(opens > 0)
 
 
 def delayed(outcomes: pd.DataFrame, bars: int) -> pd.DataFrame:

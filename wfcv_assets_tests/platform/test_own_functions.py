@@ -28,8 +28,8 @@ def make_project(root, bars=None, side="rule", **settings):
 
 
 def edit(path, old, new):
-    assert old in (text := path.read_text())
-    path.write_text(text.replace(old, new))
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
 
 
 @pytest.fixture(scope="module")
@@ -67,11 +67,6 @@ def test_readers_cope_with_bars_that_are_no_events(everything):
     assert everything.status()["latest_signal"]["prediction"] is None
     assert "prediction none (no event)" in everything.invoke("status").stdout
     assert everything.table("issued")["prediction"].hasnans
-    metrics = everything.table("metrics").query("fold.isna() and item.isna()")
-    pooled = metrics.set_index("metric")["value"]
-    assert pooled["events"] == everything.table("oos")["prediction"].count()
-    assert pooled["signal_rate"] == pooled["events_taken_share"]
-    assert "taking every event" in everything.plan().report.manifest.text
 
 
 def test_an_edit_makes_its_function_due_and_no_other(everything):

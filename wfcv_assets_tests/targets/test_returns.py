@@ -166,3 +166,11 @@ def test_hours_keep_part_of_the_session(hours, kept):
     found = forward_returns(synthetic_bars(12, "1h"), "4h", hours=hours)
     assert set(found.index.tz_convert(ZONE).hour) == kept
     assert found["forward_return"].notna().all()  # a label may end outside the hours
+
+
+def test_a_daily_return_that_starts_and_ends_at_one_close_is_unknown():
+    bars = daily_bars(60)
+    bars.iloc[40, bars.columns.get_loc("open")] = np.nan
+    one, two = (forward_returns(bars, f"{n} bars")["forward_return"] for n in (1, 2))
+    assert np.flatnonzero(one.isna()).tolist() == [39, 59]
+    assert two.iloc[39] == bars["close"].iloc[41] / bars["close"].iloc[40] - 1
