@@ -77,7 +77,7 @@ def compare_with_every_event(
         gain = Estimate(slope.mean * left, slope.error * left, slope.freedom)
     low, high = gain.interval(trials)
     return {
-        "events": int(np.count_nonzero(sides)),
+        "events": float(np.count_nonzero(sides)),
         "events_taken_share": mean(taken[sides != 0]),
         "every_event_return": mean(gains),
         **gain.metrics("choice_gain"),
@@ -88,27 +88,24 @@ def compare_with_every_event(
     }
 
 
-def describe_choice(pooled: Mapping[str, float], unit: ReturnUnit) -> list[str]:
-    """The verdict's sentences on the choice, if there was one."""
-    if "choice_gain" not in pooled:
-        return []
+def describe_choice(pooled: Mapping[str, float], unit: ReturnUnit) -> str:
     if not pooled["events"]:
-        return ["The rule found no event out of sample."]
+        return "The rule found no event in this period."
     took = f"{percent(pooled['events_taken_share'], 0)} of {counted(pooled['events'], 'event')}"
     if np.isnan(pooled["choice_gain_low"]):
-        return [
+        return (
             f"The model took {took}: too few were taken, or left out, to tell whether it beat "
             "taking every event."
-        ]
+        )
     outcome = "was not shown to beat"
     if pooled["choice_gain_corrected_low"] > 0:
         outcome = "beat"
     elif pooled["choice_gain_corrected_high"] < 0:
         outcome = "did worse than"
     allowing = ", allowing for the settings tried" * (pooled["trials"] > 1)
-    return [
+    return (
         f"The model {outcome} taking every event. It took {took}, which changed what one earned "
         f"by {amount(pooled['choice_gain'], unit)} (95% interval "
         f"{interval(pooled, 'choice_gain_corrected', unit)}{allowing}); the rule alone earned "
         f"{amount(pooled['every_event_return'], unit)} over the drift."
-    ]
+    )
