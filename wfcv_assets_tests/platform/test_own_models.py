@@ -14,6 +14,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 import wfcv_assets as wfcv
+from wfcv_assets.defs import sensor
+from wfcv_assets_tests.platform.test_sensor import Ticker
 from wfcv_assets_tests.sandbox import Sandbox
 
 DEPTH = "decisiontreeregressor__max_depth"
@@ -198,3 +200,17 @@ def test_the_audit_passes_and_a_cluster_gives_the_same(tmp_path, code, keys):
         there.save()
         there.run()
     there.assert_equals(project)
+
+
+@pytest.mark.slow
+def test_the_sensor_follows_an_edit(ran, tmp_path, monkeypatch):
+    monkeypatch.setattr(sensor, "SETTLE_SECONDS", 0)
+    project = ran.copy(tmp_path / "copy")
+    project.run()
+    with project.instance() as instance:
+        ticker = Ticker(project, instance)
+        assert not ticker.settle()[0]
+        (project.root / "my" / "model.py").write_text(OWN.replace("0.5", "0.9"))
+        assert ticker.settle()[0]
+    assert len(project.table("trials")) == 2
+    project.assert_equals_a_fresh_run()
