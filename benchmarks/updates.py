@@ -20,8 +20,6 @@ from benchmarks.harness.ui import Server, serving
 from benchmarks.harness.workspace import Workspace, open_workspace
 from wfcv_assets import load_bars
 from wfcv_assets.cli.local.instance import open_instance
-from wfcv_assets.defs.names import job_of
-from wfcv_assets.graph import Asset
 
 _DATASET = {"bars": "bars"}
 _BACKFILL_TAG = "dagster/backfill"
@@ -90,9 +88,7 @@ def refit_by_command_line(project: ScratchProject) -> tuple[float, Measurement]:
     shutil.rmtree(project.plan().cache.folder)
     run = project.run()
     with open_instance(project.plan().project) as instance:
-        [record] = instance.get_run_records(
-            dg.RunsFilter(job_name=job_of(Asset(EXPERIMENT, "oos"))), limit=1
-        )
+        [record] = instance.get_run_records(dg.RunsFilter(job_name=f"{EXPERIMENT}_folds"), limit=1)
     return record.end_time - record.start_time, run
 
 

@@ -60,7 +60,7 @@ def asset_graph(
             owners = {"dataset": dataset, "experiment": owner}
             upstream = [Asset(owners[_NODES[other].kind], other) for other in node.upstream]
             upstream += [Asset(other, "bars") for other in inputs.get(Asset(owner, name), ())]
-            graph[Asset(owner, name)] = list(dict.fromkeys(upstream))
+            graph[Asset(owner, name)] = [one for one in dict.fromkeys(upstream) if one in graph]
     return graph
 
 

@@ -4,6 +4,7 @@ import re
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -42,9 +43,7 @@ class Project:
     @classmethod
     def load(cls, folder: Path | str = ".") -> Self:
         """The project in `folder`, or in the nearest folder above it."""
-        start = Path(folder).expanduser().resolve()
-        if (root := find_root(start)) is None or not start.exists():
-            raise WfcvError(f"There is no {CONFIG_NAME} in {start}. Run `wfcv init` there first.")
+        root = project_root(folder)
         try:
             values = tomllib.loads((root / CONFIG_NAME).read_text(encoding="utf-8-sig"))
         except ValueError as error:
@@ -80,7 +79,7 @@ class Project:
             raise WfcvError(f"{CONFIG_NAME} has no experiment. Add an [experiments.NAME] table.")
         return list(dict.fromkeys(names or self.experiments))
 
-    @property
+    @cached_property
     def graph(self) -> Graph:
         """The assets of every table, as far as they can be told."""
         inputs: dict[Asset, list[str]] = {}
@@ -94,13 +93,11 @@ class Project:
                         n for n in read(name).inputs if n in self.datasets
                     ]
         named = {name: str(table.get("dataset")) for name, table in self.experiments.items()}
-        experiments = {name: one for name, one in named.items() if one in self.datasets}
-        return asset_graph(list(self.datasets), experiments, inputs)
+        return asset_graph(list(self.datasets), named, inputs)
 
     @property
     def home(self) -> Path:
-        """Everything that wfcv writes is under here."""
-        return self.root / "data" / "wfcv"
+        return project_home(self.root)
 
     @property
     def fits_folder(self) -> Path:
@@ -121,16 +118,33 @@ class Project:
         return self.home / "experiments" / name
 
     def lock(self) -> BaseFileLock:
-        """Held by whoever writes results. The system frees it when its holder dies."""
-        self.home.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.home / "lock", is_singleton=True)
+        return project_lock(self.root)
 
-    def is_locked(self) -> bool:
-        try:
-            with self.lock().acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
+
+def project_root(folder: Path | str) -> Path:
+    start = Path(folder).expanduser().resolve()
+    if (root := find_root(start)) is None or not start.exists():
+        raise WfcvError(f"There is no {CONFIG_NAME} in {start}. Run `wfcv init` there first.")
+    return root
+
+
+def project_home(root: Path) -> Path:
+    """Everything that wfcv writes is under here."""
+    return root / "data" / "wfcv"
+
+
+def project_lock(root: Path) -> BaseFileLock:
+    """Held by whoever writes results. The system frees it when its holder dies."""
+    project_home(root).mkdir(parents=True, exist_ok=True)
+    return FileLock(project_home(root) / "lock", is_singleton=True)
+
+
+def is_locked(root: Path) -> bool:
+    try:
+        with project_lock(root).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 def find_root(start: Path) -> Path | None:

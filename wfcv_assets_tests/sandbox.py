@@ -115,12 +115,13 @@ class Sandbox:
         """Run whole phases, or `only` some of their assets, and return why any asset failed."""
         causes = {}
         with self.instance() as instance:
-            runner = Runner(Workspace(Project.load(self.root)), instance)
+            workspace = Workspace(Project.load(self.root))
+            runner = Runner(workspace, instance)
             for phase in phases:
                 plan = self.plan()
                 assets = [a for a in plan.graph if a.phase == phase and a.name in (only or a)]
                 names = (folds or plan.laid.manifest.folds) if phase == "folds" else ()
-                causes |= runner.execute(request(plan.name, assets, names))
+                causes |= runner.execute(request(workspace.deployment, plan.name, assets, names))
         return {key.path[-1]: cause for key, cause in causes.items()}
 
     def error(self, name="long"):

@@ -42,12 +42,12 @@ def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
     started = perf_counter()
     from wfcv_assets.cli.local.runner import run_experiments
     from wfcv_assets.defs.resources import Workspace
-    from wfcv_assets.project import Project
+    from wfcv_assets.project import Project, is_locked
     from wfcv_assets.store.plan import Plan
 
     project = Project.load()
     names = project.choose(experiments)
-    if project.is_locked():
+    if is_locked(project.root):
         click.echo("Waiting for another run of this project to finish.", err=True)
     with project.lock(), showing_progress() as progress:
         workspace = Workspace(Project.load(project.root), progress)

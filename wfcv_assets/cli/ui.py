@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 _HOST = "127.0.0.1"
 _SECONDS_TO_STOP = 15
+_WITHOUT = {
+    "keep_current": "new bars and settings will not be followed",
+    "show_status": "the check up_to_date will not follow `wfcv status`",
+}
 
 
 @click.command()
@@ -36,8 +40,14 @@ def ui(port: int) -> int:
             f"Port {port} cannot be used ({error}). Choose another with --port."
         ) from None
     # The server and the daemon would race to create the instance's databases.
-    with open_instance(project):
-        pass
+    with open_instance(project) as instance:
+        for sensor in instance.all_instigator_state():
+            if sensor.status.value == "STOPPED":
+                name = sensor.instigator_name
+                click.echo(
+                    f"The sensor {name} was stopped, and still is: {_WITHOUT.get(name, '')}. "
+                    "Start it under Automation."
+                )
     # Either signal ends in KeyboardInterrupt, even if a shell started this in the background.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
@@ -58,19 +68,23 @@ def ui(port: int) -> int:
 
 
 def _watch(server: subprocess.Popen[Any], project: "Project", port: int) -> int:
-    """Wait for the server, and reload it when experiments or datasets come or go."""
+    """Wait for the server, and reload it when the assets or their settings change."""
     import requests
 
-    graph = project.graph
+    from wfcv_assets.defs.outline import Outline
+
+    loaded, seen = Outline.load(project.root), project
     while True:
         with suppress(subprocess.TimeoutExpired):
             return server.wait(timeout=1)
         with suppress(WfcvError, OSError), requests.Session() as http:
-            if (current := project.load(project.root).graph) != graph:
+            current = project.load(project.root)
+            if current != seen and (outline := Outline.of(current)) != loaded:
                 http.trust_env = False  # no proxy has any business with this request
                 reload = {"query": "mutation { reloadWorkspace { __typename } }"}
                 http.post(f"http://{_HOST}:{port}/graphql", json=reload, timeout=60)
-                graph = current
+                loaded = outline
+            seen = current
 
 
 def _stop(server: subprocess.Popen[Any]) -> None:

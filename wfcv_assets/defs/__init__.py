@@ -1,1 +1,5 @@
-"""Everything that touches Dagster."""
+"""Everything that touches Dagster. See docs/deployment.md."""
+
+from wfcv_assets.defs.definitions import build_definitions
+
+__all__ = ["build_definitions"]

@@ -1,15 +1,24 @@
-"""A project's Dagster definitions. They take only names from `wfcv.toml`; runs read the values."""
+"""A project's Dagster definitions, alone or among a firm's own."""
 
+import re
 import warnings
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import dagster as dg
-from dagster_duckdb import DuckDBResource
 
 from wfcv_assets.defs.assets import build_asset
-from wfcv_assets.defs.names import job_of
-from wfcv_assets.defs.resources import ProjectResource, Workspace
+from wfcv_assets.defs.deployment import Deployment
+from wfcv_assets.defs.outline import Outline
+from wfcv_assets.defs.resources import Workspace, workspace_resource
 from wfcv_assets.defs.sensor import keep_current
-from wfcv_assets.project import Project
+from wfcv_assets.defs.status import show_status, up_to_date
+from wfcv_assets.errors import WfcvError, suggestion
+from wfcv_assets.project import project_root
+
+Upstream = str | Sequence[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinition | dg.SourceAsset
 
 _JOBS = {
     "ingest": "Read the data and lay out the folds.",
@@ -18,32 +27,67 @@ _JOBS = {
 }
 
 
-def build_definitions(project: Project, workspace: Workspace | None = None) -> dg.Definitions:
-    """`workspace` is for a caller who holds the project's lock already."""
-    warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
-    graph = project.graph
-    jobs = [
-        dg.define_asset_job(
-            job,
-            [dg.AssetKey(asset) for asset in graph if job_of(asset) == job],
-            description=_JOBS[phase],
-        )
-        for job, phase in {job_of(asset): asset.phase for asset in graph}.items()
-    ]
-    return dg.Definitions(
-        assets=[build_asset(asset, upstream) for asset, upstream in graph.items()],
-        jobs=jobs,
-        sensors=[keep_current(project, jobs)],
-        resources={
-            "wfcv": workspace or ProjectResource(root=str(project.root)),
-            "duckdb": DuckDBResource(database=":memory:"),
-        },
-        # Folds run in parallel inside a step; a process per step would only add start-up time.
-        executor=dg.in_process_executor,
-    )
+def build_definitions(
+    project: str | PathLike[str],
+    prefix: str | Sequence[str] | None = None,
+    upstream: Mapping[str, Upstream] | None = None,
+) -> dg.Definitions:
+    """The assets, checks, jobs and sensors of the project in this folder, to merge with your own.
+
+    `prefix` goes before each asset's key, and into every other name: give each project its own.
+    `upstream` maps a dataset to the asset that writes its files, or to that asset's key.
+    """
+    root = project_root(Path(project))
+    outline, words = Outline.load(root), [prefix] if isinstance(prefix, str) else prefix or []
+    parts = tuple(part for word in words for part in word.split("/"))
+    if not all(re.fullmatch(r"[A-Za-z0-9_-]+", part) for part in parts):
+        raise WfcvError(f"prefix: use letters, digits, '_' and '-', not {prefix!r}.")
+    datasets = {asset.owner for asset in outline.graph if asset.kind == "dataset"}
+    for name in (upstream or {}).keys() - datasets:
+        raise WfcvError(f"upstream: there is no dataset {name!r}. {suggestion(name, datasets)}")
+    writers = {name: _keys_of(asset) for name, asset in (upstream or {}).items()}
+    return definitions_of(Deployment(root, True, parts, writers), outline)
 
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    """The definitions of the project in the working directory, for `workspace.yaml`."""
-    return build_definitions(Project.load())
+    """The project in the working directory as a code location of its own, for `workspace.yaml`."""
+    root = project_root(Path())
+    return definitions_of(Deployment(root), Outline.load(root))
+
+
+def definitions_of(
+    deployment: Deployment, outline: Outline, workspace: Workspace | None = None
+) -> dg.Definitions:
+    """`workspace` is for a caller who holds the project's lock already."""
+    warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
+    graph = outline.graph
+    checks = [up_to_date(deployment, asset.owner) for asset in graph if asset.name == "oos"]
+    jobs: list[Any] = [
+        dg.define_asset_job(
+            job,
+            [deployment.key(asset) for asset in graph if deployment.job(asset) == job],
+            description=_JOBS[phase],
+            run_tags=deployment.tag,
+            # Folds run in parallel inside a step; a process per step would only add start-up time.
+            executor_def=dg.in_process_executor,
+        )
+        for job, phase in {deployment.job(asset): asset.phase for asset in graph}.items()
+    ]
+    assets = [build_asset(deployment, node) for node in outline.nodes]
+    return dg.Definitions(
+        assets=assets,
+        asset_checks=checks,
+        jobs=jobs,
+        sensors=[keep_current(deployment, graph, jobs), show_status(deployment, assets)],
+        resources={deployment.resource: workspace or workspace_resource(deployment)},
+        executor=None if deployment.shared else dg.in_process_executor,
+    )
+
+
+def _keys_of(asset: Upstream) -> list[dg.AssetKey]:
+    if isinstance(asset, dg.AssetsDefinition):
+        return sorted(asset.keys)
+    if isinstance(asset, str):
+        return [dg.AssetKey.from_user_string(asset)]
+    return [dg.AssetDep(asset).asset_key]

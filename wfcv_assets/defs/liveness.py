@@ -1,43 +1,52 @@
-"""Which runs are still at work. Dagster's run monitoring does not watch local processes."""
+"""Which of a project's runs have died. Dagster's run monitoring does not watch local processes.
 
-import time
+A run holds a lock of its own, which the system frees when its process dies. Unlike a process id,
+that means the same on every host, and a re-executed run does not inherit it.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import dagster as dg
-import psutil
+from filelock import FileLock, Timeout
 
-PROCESS_TAG = "wfcv/process"
-_SECONDS_TO_START = 120
-_UNFINISHED = [
-    dg.DagsterRunStatus[name]
-    for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
-]
+from wfcv_assets.project import project_home
 
 
-def this_process() -> dict[str, str]:
-    """A tag with its number and start time: the number alone may be used again."""
-    process = psutil.Process()
-    return {PROCESS_TAG: f"{process.pid}@{process.create_time():.0f}"}
+@contextmanager
+def alive(root: Path, run_id: str) -> Iterator[None]:
+    """If the process dies in here, `end_dead_runs` will mark the run as failed."""
+    mark = _folder(root) / f"{run_id}.run"
+    mark.parent.mkdir(parents=True, exist_ok=True)
+    with _lock(mark):
+        mark.touch()
+        try:
+            yield
+        finally:
+            _remove(mark)
 
 
-def active_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
-    """Those whose process has died are marked as failed on the way."""
-    active = []
-    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
-        run, waited = record.dagster_run, time.time() - record.update_timestamp.timestamp()
-        if process := run.tags.get(PROCESS_TAG):
-            alive = _is_alive(*map(int, process.split("@")))
-        else:
-            alive = waited < _SECONDS_TO_START or run.status == dg.DagsterRunStatus.QUEUED
-        if alive:
-            active.append(run)
-        elif not (instance.get_run_by_id(run.run_id) or run).is_finished:
-            instance.report_run_failed(run, "The run's process ended without finishing.")
-    return active
+def end_dead_runs(root: Path, instance: dg.DagsterInstance) -> None:
+    for mark in _folder(root).glob("*.run"):
+        # The run may be in another instance's history, which will see to it.
+        if instance.has_run(mark.stem):
+            with suppress(Timeout), _lock(mark).acquire(blocking=False):
+                run = instance.get_run_by_id(mark.stem)
+                if run and not run.is_finished and mark.exists():
+                    instance.report_run_failed(run, "The run's process ended without finishing.")
+                _remove(mark)
 
 
-def _is_alive(pid: int, started: int) -> bool:
-    try:
-        process = psutil.Process(pid)
-        return abs(process.create_time() - started) < 5 and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+def _folder(root: Path) -> Path:
+    return project_home(root) / "runs"
+
+
+def _lock(mark: Path) -> FileLock:
+    return FileLock(mark.with_suffix(".lock"))
+
+
+def _remove(mark: Path) -> None:
+    for path in (mark, mark.with_suffix(".lock")):
+        with suppress(OSError):
+            path.unlink()

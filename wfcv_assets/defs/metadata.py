@@ -18,6 +18,7 @@ from wfcv_assets.store.snapshot import Snapshot
 
 _PREVIEW_ROWS = 5
 _PREVIEW_COLUMNS = 12
+_DIRECTIONS = {1: "long", 0: "none", -1: "short"}
 
 
 def chunked_table(table: ChunkedTable[Any]) -> dict[str, Any]:
@@ -32,19 +33,26 @@ def chunked_table(table: ChunkedTable[Any]) -> dict[str, Any]:
 
 def returns(table: ChunkedTable[ReturnsManifest]) -> dict[str, Any]:
     share, notes = table.manifest.null_share, " ".join(table.manifest.warnings) or "none"
-    return chunked_table(table) | {"share of null returns": share, "notes": notes}
+    return chunked_table(table) | {"share of null returns": _rate(share), "notes": notes}
 
 
 def oos(published: Snapshot[OosManifest]) -> dict[str, Any]:
     found = published.manifest
-    last = read_parquet(max(published.folder.glob("oos/*.parquet")), columns_of("oos"))
-    return _table(last.to_pandas().tail(_PREVIEW_ROWS), found.rows) | {
+    last = read_parquet(max(published.folder.glob("oos/*.parquet")))
+    latest = last.slice(len(last) - 1).to_pylist()[0]
+    tail = last.select(columns_of("oos"))
+    facts = {
+        "latest signal": _DIRECTIONS[latest["direction"]],
+        "latest signal known at": str(latest["known_at"]),
+        "latest prediction": latest["prediction"],
+        "latest threshold": latest["threshold"],
         "folds": len(found.folds),
         "signals": found.signals,
-        "signal rate": found.signals / found.rows,
+        "signal rate": _rate(found.signals / found.rows),
         "notes": " ".join(found.notes) or "none",
         "path": dg.MetadataValue.path(published.folder),
     }
+    return _known(facts) | _table(tail.to_pandas().tail(_PREVIEW_ROWS), found.rows)
 
 
 def folds(laid: list[Fold]) -> dict[str, Any]:
@@ -78,6 +86,14 @@ def fold(planned: FoldPlan, asset: str, recomputed: bool) -> dict[str, Any]:
         "complete": planned.complete,
         "recomputed": recomputed,
     }
+    return _known(facts)
+
+
+def _rate(share: float) -> float:
+    return float(f"{share:.3g}")
+
+
+def _known(facts: dict[str, Any]) -> dict[str, Any]:
     return {
         name: value for name, value in facts.items() if pd.isna(value) is not True and value != ""
     }
@@ -117,7 +133,7 @@ def _facts(result: Labels | Choice | Score | None) -> dict[str, Any]:
                 "dagster/partition_row_count": rows,
                 **result.model_dump(include={"status", "signals", "note"}),
                 **_by_side("signal threshold", result.thresholds),
-                "signal rate": result.signals / rows if rows else None,
+                "signal rate": _rate(result.signals / rows) if rows else None,
                 "oos loss": scores["oos_loss"][scores["chosen"].index(True)] if rows else None,
             }
     return {"note": "no row to train on"}

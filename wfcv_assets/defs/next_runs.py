@@ -4,46 +4,58 @@ from collections.abc import Collection, Iterable
 
 import dagster as dg
 
-from wfcv_assets.defs.names import experiment_tag, job_of, partitions
+from wfcv_assets.defs.deployment import Deployment, experiment_tag
+from wfcv_assets.defs.history import History
 from wfcv_assets.graph import Asset, Phase
+from wfcv_assets.store.failures import read_failures
+from wfcv_assets.store.folds import FOLD_ASSETS
 from wfcv_assets.store.plan import Plan
 
 
-def request(experiment: str, assets: list[Asset], folds: Collection[str] = ()) -> dg.RunRequest:
+def request(
+    deployment: Deployment, experiment: str, assets: list[Asset], folds: Collection[str] = ()
+) -> dg.RunRequest:
     """One run for these assets of one job, over these folds and all between."""
     ends = {"start": min(folds), "end": max(folds)} if folds else {}
     return dg.RunRequest(
-        job_name=job_of(assets[0]),
-        asset_selection=[dg.AssetKey(asset) for asset in assets],
+        job_name=deployment.job(assets[0]),
+        asset_selection=list(map(deployment.key, assets)),
         tags={f"dagster/asset_partition_range_{end}": fold for end, fold in ends.items()}
-        | experiment_tag(experiment),
+        | experiment_tag(experiment)
+        | deployment.tag,
     )
 
 
-def next_run(plan: Plan, phase: Phase, instance: dg.DagsterInstance) -> dg.RunRequest | None:
+def next_run(plan: Plan, phase: Phase, history: History) -> dg.RunRequest | None:
     """What one phase of an experiment still needs: on disk, or in Dagster's history."""
-    assets = [asset for asset in plan.graph if asset.phase == phase]
-    latest = instance.get_latest_materialization_events([dg.AssetKey(asset) for asset in assets])
-    unrecorded = [asset for asset in assets if not latest.get(dg.AssetKey(asset))]
-    if phase == "ingest":
-        due = plan.ingest_due + unrecorded
-        registered = instance.get_dynamic_partitions(str(partitions(plan.name).name))
-        if list(registered) != plan.laid.manifest.folds:
-            due.append(Asset(plan.name, "folds"))
-        return request(plan.name, list(dict.fromkeys(due))) if due else None
-    if not plan.consistent or not plan.laid.matches(plan.folds_key):
+    if phase != "ingest" and not (plan.consistent and plan.laid.matches(plan.folds_key)):
         return None
-    if phase == "report":
-        return (
-            request(plan.name, assets)
-            if (unrecorded or plan.report_due) and not plan.oos_due
-            else None
-        )
-    recorded = instance.get_materialized_partitions(dg.AssetKey([plan.name, "signals"]))
-    folds = {fold.name for fold in plan.unpublished} | ({f.name for f in plan.folds} - recorded)
-    if not folds and (unrecorded or plan.oos_due):
-        folds = {plan.folds[-1].name}
-    return request(plan.name, assets, folds) if folds else None
+    assets = [asset for asset in plan.graph if asset.phase == phase]
+    unsettled = [
+        asset
+        for asset in assets
+        if read_failures(plan.project, [asset])
+        or (asset.name not in FOLD_ASSETS and history.is_behind(asset))
+    ]
+    folds: set[str] = set()
+    if phase == "ingest":
+        due = {*plan.ingest_due, *unsettled}
+        if history.partitions(plan.name) != plan.laid.manifest.folds:
+            due.add(Asset(plan.name, "folds"))
+        for asset in assets:
+            due.update([asset] if due & set(plan.graph[asset]) else ())
+        assets = [asset for asset in assets if asset in due]
+    elif phase == "folds":
+        names = [fold.name for fold in plan.folds]
+        folds.update(fold.name for fold in plan.unpublished)
+        for name in FOLD_ASSETS:
+            folds |= history.folds_behind(Asset(plan.name, name), names)
+        if not folds and (unsettled or plan.oos_due):
+            folds = {names[-1]}
+        assets = assets if folds else []
+    elif plan.oos_due or not (unsettled or plan.report_due):
+        assets = []
+    return request(history.deployment, plan.name, assets, folds) if assets else None
 
 
 def merge(requests: Iterable[dg.RunRequest]) -> list[dg.RunRequest]:

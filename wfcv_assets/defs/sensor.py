@@ -9,12 +9,14 @@ from typing import Any
 import dagster as dg
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
-from wfcv_assets.defs.liveness import active_runs
-from wfcv_assets.defs.names import experiment_tag, job_of, tag_key
+from wfcv_assets.defs.deployment import Deployment, experiment_tag, tag_key
+from wfcv_assets.defs.history import History
+from wfcv_assets.defs.liveness import end_dead_runs
 from wfcv_assets.defs.next_runs import merge, next_run
+from wfcv_assets.defs.outline import Versions
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.graph import PHASES, Graph, Phase, lineage
-from wfcv_assets.project import CONFIG_NAME, Project
+from wfcv_assets.project import CONFIG_NAME, Project, is_locked
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.files import stat_fingerprint
@@ -24,40 +26,42 @@ from wfcv_assets.store.plan import Plan
 SETTLE_SECONDS = 4
 # Work that keeps failing on the same inputs is tried again after each of these, then no more.
 RETRY_SECONDS = (30, 300, 3600)
+# A run that has been out of the queue for this long, and holds no lock, holds up nothing.
+START_SECONDS = 120
 _PHASE_TAG = "wfcv/phase"
+_UNFINISHED = [
+    dg.DagsterRunStatus[name]
+    for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
+]
 
 
-def keep_current(loaded: Project, jobs: list[Any]) -> dg.SensorDefinition:
+def keep_current(deployment: Deployment, loaded: Graph, jobs: list[Any]) -> dg.SensorDefinition:
     @dg.sensor(
-        name="keep_current",
-        jobs=jobs,
+        name=deployment.name("keep_current"),
+        jobs=jobs or None,
         minimum_interval_seconds=1,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Notices changed files and settings, and recomputes only what they touch.",
     )
     def sensor(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         instance = context.instance
-        if active := active_runs(instance):
-            return dg.SkipReason(f"Waiting for run {active[0].run_id[:8]} of {active[0].job_name}.")
-        if instance.get_backfills(
-            BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]), limit=1
-        ):
-            return dg.SkipReason("Waiting for a backfill.")
         try:
-            project = Project.load(loaded.root)
-            if project.is_locked():
-                return dg.SkipReason("Waiting for another wfcv command.")
+            end_dead_runs(deployment.root, instance)
+            if work := _at_work(deployment, loaded, instance):
+                return dg.SkipReason(f"Waiting for {work}.")
+            project = Project.load(deployment.root)
             names = project.choose([])
         except (WfcvError, OSError) as error:
             return dg.SkipReason(explain(error))
+        history = History(instance, deployment, Versions(project))
         found: list[dg.RunRequest | str] = []
         for name in names:
             try:
-                found += _work_of(Plan(project, name), loaded.graph, instance)
+                found += _work_of(Plan(project, name), loaded, history)
             except (WfcvError, OSError) as error:
                 found.append(f"{name}: {explain(error)}")
         requests = [one for one in found if not isinstance(one, str)]
-        for phase in _in_turn(instance):
+        for phase in _in_turn(deployment, instance):
             if due := [one for one in requests if one.tags[_PHASE_TAG] == phase]:
                 return merge(due)
         return dg.SkipReason(" ".join(map(str, found)) or "Everything is up to date.")
@@ -65,23 +69,39 @@ def keep_current(loaded: Project, jobs: list[Any]) -> dg.SensorDefinition:
     return sensor
 
 
-def _in_turn(instance: dg.DagsterInstance) -> tuple[Phase, ...]:
+def _at_work(deployment: Deployment, loaded: Graph, instance: dg.DagsterInstance) -> str | None:
+    """Whatever is busy with this project, or about to be."""
+    for record in instance.get_run_records(
+        dg.RunsFilter(statuses=_UNFINISHED, tags=deployment.tag)
+    ):
+        run, waited = record.dagster_run, time.time() - record.update_timestamp.timestamp()
+        if run.status == dg.DagsterRunStatus.QUEUED or waited < START_SECONDS:
+            return f"run {run.run_id[:8]} of {run.job_name}"
+    own = set(map(deployment.key, loaded))
+    for backfill in instance.get_backfills(
+        BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED])
+    ):
+        if backfill.asset_selection and own.issuperset(backfill.asset_selection):
+            return f"backfill {backfill.backfill_id}"
+    return "another run of this project" if is_locked(deployment.root) else None
+
+
+def _in_turn(deployment: Deployment, instance: dg.DagsterInstance) -> tuple[Phase, ...]:
     """Phases take turns, so that a file which changes all the time starves none of them."""
-    last = [run.tags.get(_PHASE_TAG) for run in instance.get_runs(limit=1)]
+    runs = instance.get_runs(dg.RunsFilter(tags=deployment.tag), limit=1)
+    last = [run.tags.get(_PHASE_TAG) for run in runs]
     turn = next((at + 1 for at, phase in enumerate(PHASES) if phase in last), 0)
     return PHASES[turn:] + PHASES[:turn]
 
 
-def _work_of(
-    plan: Plan, loaded: Graph, instance: dg.DagsterInstance
-) -> Iterator[dg.RunRequest | str]:
+def _work_of(plan: Plan, loaded: Graph, history: History) -> Iterator[dg.RunRequest | str]:
     """The runs that an experiment needs now, and what to say of it otherwise."""
     if plan.graph != lineage(loaded, plan.name):
         raise WfcvError("it is new or rewired. Reload the definitions to include it.")
     yield from (f"{plan.name}: {note}" for note in plan.shrinkage)
     project, files = plan.project, plan.watched_files
     for phase in PHASES:
-        if not (run := next_run(plan, phase, instance)):
+        if not (run := next_run(plan, phase, history)):
             continue
         if phase == "ingest" and (
             unsettled := _being_written([*files, project.root / CONFIG_NAME])
@@ -96,7 +116,7 @@ def _work_of(
         tagged = run.with_replaced_attrs(
             tags={**run.tags, _PHASE_TAG: phase, tag_key("inputs", plan.name): inputs}
         )
-        yield _holding_back(plan, run.job_name, inputs, instance) or tagged
+        yield _holding_back(plan, run.job_name, inputs, history) or tagged
 
 
 def _being_written(files: list[Path]) -> Path | None:
@@ -108,12 +128,11 @@ def _being_written(files: list[Path]) -> Path | None:
     return None
 
 
-def _holding_back(
-    plan: Plan, job: str | None, inputs: str, instance: dg.DagsterInstance
-) -> str | None:
+def _holding_back(plan: Plan, job: str | None, inputs: str, history: History) -> str | None:
     """Why work that has just failed on these very inputs is not tried now."""
-    own = dg.RunsFilter(job_name=job, tags=experiment_tag(plan.name))
-    tries = instance.get_run_records(own, limit=len(RETRY_SECONDS) + 1)
+    deployment = history.deployment
+    own = dg.RunsFilter(job_name=job, tags=experiment_tag(plan.name) | deployment.tag)
+    tries = history.instance.get_run_records(own, limit=len(RETRY_SECONDS) + 1)
 
     def failed_alike(record: dg.RunRecord) -> bool:
         run = record.dagster_run
@@ -122,7 +141,7 @@ def _holding_back(
     failed = list(takewhile(failed_alike, tries))
     if not failed:
         return None
-    failures = read_failures(plan.project, [a for a in plan.graph if job_of(a) == job])
+    failures = read_failures(plan.project, [a for a in plan.graph if deployment.job(a) == job])
     cause = failures[0].message if failures else "Its last run did not finish."
     if len(failed) > len(RETRY_SECONDS):
         return f"{plan.name} failed: {cause} It waits for a change, or for `wfcv run`."

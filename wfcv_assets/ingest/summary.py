@@ -83,6 +83,9 @@ class Summary:
 
     def warnings(self) -> list[str]:
         """What may be wrong, though the bars could be read."""
+        return [warning for some in self.warnings_by_kind().values() for warning in some]
+
+    def warnings_by_kind(self) -> dict[str, list[str]]:
         long_holes = [_show_hole(hole) for hole in self.holes if hole.sessions >= _LONG_HOLE]
         outside = self.set_aside[OUTSIDE_HOURS]
         odd = [
@@ -92,9 +95,11 @@ class Summary:
         ]
         unread = [repr(line) for line in self.skipped_lines if not _FOOTER.search(line)]
         spikes = listing(map(show_time, self.spikes), 5)
-        found = {
+        jumps = {
             f"The data has long holes: {listing(long_holes, 3)}.": long_holes,
             f"Prices leap at {spikes}. Check that those moves are real.": self.spikes,
+        }
+        rows = {
             f"{outside:,} bars lie {OUTSIDE_HOURS} and were set aside. Check `timezone` and "
             "`session`.": outside > 0.02 * (self.finer or self).bars,
             f"Lines that hold no bar were skipped: {listing(unread, 3)}.": unread,
@@ -102,8 +107,11 @@ class Summary:
             f"{self.forming:,} bars had not closed when their file was read, and were set aside. "
             "Check `timezone`.": self.forming > max(len(self.contracts), 1) * self.files,
         }
-        skipped = [f"Skipped: {reason}" for reason in self.strays[:5]]
-        return [*filter(found.get, found), *self.doubts, *self.revisions[:5], *skipped]
+        return {
+            "jumps": list(filter(jumps.get, jumps)),
+            "rows": [*filter(rows.get, rows), *self.doubts, *self.revisions[:5]],
+            "files": [f"Skipped: {reason}" for reason in self.strays[:5]],
+        }
 
 
 def _counted(texts: list[str], most: int) -> str:

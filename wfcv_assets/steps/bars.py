@@ -28,6 +28,7 @@ def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
             unconfirmed_from=reading.unconfirmed_from,
             facts=reading.summary.facts(),
             warnings=reading.summary.warnings(),
+            warnings_by_kind=reading.summary.warnings_by_kind(),
         )
         writer.publish(manifest)
     return plan.bars.reread()

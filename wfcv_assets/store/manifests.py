@@ -52,6 +52,7 @@ class BarsManifest(TableManifest):
     next_due: datetime | None = None  # of resampled bars: the earliest `known_at` of another
     has_volume: bool = False
     facts: dict[str, str] = {}
+    warnings_by_kind: dict[str, list[str]] = {}
 
 
 class Brought(Manifest):

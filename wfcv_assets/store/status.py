@@ -1,6 +1,5 @@
 """An experiment's state, for people and for scripts. It takes no lock and changes nothing."""
 
-from collections import Counter
 from typing import Any
 
 import pandas as pd
@@ -23,8 +22,8 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
     status: dict[str, Any] = {
         **dict.fromkeys(("up_to_date", "shrank", "unconfirmed"), False),
         **dict.fromkeys(("last_bar", "latest_signal", "age_seconds", "last_fired_at")),
-        **{name: [] for name in ("failed_folds", "waiting", "errors", "notes")},
-        "folds": dict.fromkeys(_STATES, 0) | {"stale": len(published.manifest.folds)},
+        **{name: [] for name in ("waiting", "errors", "notes")},
+        **_counted(dict.fromkeys(published.manifest.folds, "stale")),
     }
     try:
         status |= _latest(published)
@@ -56,15 +55,19 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
 
 
 def _folds(plan: Plan, failed: set[str]) -> dict[str, Any]:
-    states = {
-        fold.name: "failed" if fold.state != "done" and fold.name in failed else fold.state
-        for fold in plan.folds
-    }
-    counts = Counter(states.values())
-    return {
-        "folds": {state: counts[state] for state in _STATES},
-        "failed_folds": [name for name, state in states.items() if state == "failed"],
-    }
+    return _counted(
+        {
+            fold.name: "failed" if fold.state != "done" and fold.name in failed else fold.state
+            for fold in plan.folds
+        }
+    )
+
+
+def _counted(states: dict[str, str]) -> dict[str, Any]:
+    """How many folds are in each state, and which are not done."""
+    names = {state: [name for name in states if states[name] == state] for state in _STATES}
+    counts = {state: len(some) for state, some in names.items()}
+    return {"folds": counts} | {f"{state}_folds": names[state] for state in _STATES[1:]}
 
 
 def _latest(published: Held[OosManifest]) -> dict[str, Any]:

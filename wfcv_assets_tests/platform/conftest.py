@@ -1,5 +1,7 @@
 import pytest
 
+from wfcv_assets.defs import sensor
+from wfcv_assets_tests.platform.ticker import Ticker
 from wfcv_assets_tests.sandbox import Sandbox
 
 
@@ -12,3 +14,11 @@ def project(finished, tmp_path):
 @pytest.fixture
 def new_project(tmp_path):
     return lambda *arguments, **settings: Sandbox(tmp_path / "new", *arguments, **settings)
+
+
+@pytest.fixture
+def ticker(project, monkeypatch):
+    monkeypatch.setattr(sensor, "SETTLE_SECONDS", 0)
+    project.run()
+    with project.instance() as instance:
+        yield Ticker(project, instance)

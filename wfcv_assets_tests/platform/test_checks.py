@@ -129,7 +129,9 @@ def test_a_tampered_table_fails_the_checklist(project, name, tamper, item):
 def test_oos_names_the_folds_that_it_lacks(project, finished):
     project.set(signal_percentile=90)
     (project.home / "experiments/long/signals/2023-04-02/manifest.json").unlink()
-    causes = project.execute("folds", only=("signals", "oos"), folds=["2023-03-05"])
+    causes = project.execute("folds", only=["signals"], folds=["2023-03-05"])
+    assert not causes
+    causes = project.execute("folds", only=["oos"])
     assert "missing: 2023-04-02; stale: 2023-02-19, 2023-03-19." in causes["oos"]
     assert project.table("oos").equals(finished.table("oos"))
     assert project.status()["folds"] == {"done": 1, "stale": 2, "missing": 1, "failed": 0}

@@ -10,7 +10,6 @@ import psutil
 import pytest
 
 from wfcv_assets import WfcvError
-from wfcv_assets.defs.liveness import active_runs
 from wfcv_assets.models.lightgbm.learner import LightGbmLearner
 from wfcv_assets.store import snapshot
 from wfcv_assets.store.files import write_parquet
@@ -197,4 +196,4 @@ def test_ctrl_c_leaves_nothing_behind(new_project):
     assert "Traceback" not in process.communicate()[1]
     with project.instance() as instance:
         assert all(run.is_finished for run in instance.get_runs())
-        assert not active_runs(instance)
+    assert not list(project.home.glob("runs/*"))

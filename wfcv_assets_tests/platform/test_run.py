@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 import wfcv_assets as wfcv
-from wfcv_assets.defs.definitions import build_definitions
+from wfcv_assets.defs import build_definitions
 from wfcv_assets.market.synthetic import replace_future
-from wfcv_assets.project import Project
 from wfcv_assets_tests import oracle
 from wfcv_assets_tests.sandbox import HISTORY, QUICK, until
 
@@ -37,7 +36,7 @@ def test_signals_hold_nothing_from_the_future(finished):
 
 
 def test_definitions_load(finished):
-    dg.Definitions.validate_loadable(build_definitions(Project.load(finished.root)))
+    dg.Definitions.validate_loadable(build_definitions(finished.root))
 
 
 def test_every_fold_has_its_own_metadata(finished):

@@ -1,44 +1,8 @@
 """Single ticks of the sensor. test_ui.py runs it under the real daemon."""
 
-import dagster as dg
-import pytest
-
-from wfcv_assets.cli.local.runner import Runner
 from wfcv_assets.cv.recipe import Recipe
 from wfcv_assets.defs import sensor
-from wfcv_assets.defs.definitions import build_definitions
-from wfcv_assets.defs.liveness import PROCESS_TAG, this_process
-from wfcv_assets.defs.resources import Workspace
-from wfcv_assets.project import Project
 from wfcv_assets_tests.sandbox import until
-
-
-class Ticker:
-    def __init__(self, project, instance):
-        self.project, self.instance = project, instance
-        self.definitions = build_definitions(Project.load(project.root))
-
-    def tick(self):
-        context = dg.build_sensor_context(self.instance, definitions=self.definitions)
-        return self.definitions.resolve_sensor_def("keep_current").evaluate_tick(context)
-
-    def settle(self):
-        """Execute what the sensor asks for until it skips. Return the jobs, and its reason."""
-        jobs = []
-        while (result := self.tick()).run_requests:
-            for request in result.run_requests:
-                Runner(Workspace(Project.load(self.project.root)), self.instance).execute(request)
-                jobs.append(request.job_name)
-            assert len(jobs) < 10
-        return jobs, result.skip_message
-
-
-@pytest.fixture
-def ticker(project, monkeypatch):
-    monkeypatch.setattr(sensor, "SETTLE_SECONDS", 0)
-    project.run()
-    with project.instance() as instance:
-        yield Ticker(project, instance)
 
 
 def test_follows_files_and_settings_there_and_back(project, finished, ticker):
@@ -74,15 +38,6 @@ def test_gives_up_on_a_failure_until_it_is_mended(project, ticker, monkeypatch):
     assert "waits for a change" in reason
     project.write_bars(until("2023-04-07"), "bad.parquet")
     assert ticker.settle() == (["ingest", "long_folds", "reports"], "Everything is up to date.")
-
-
-def test_waits_for_a_live_run_but_not_for_a_dead_one(project, ticker):
-    project.set(signal_percentile=90)
-    job = ticker.definitions.resolve_job_def("reports")
-    run = ticker.instance.create_run_for_job(job, tags=this_process())
-    assert "Waiting for run" in ticker.tick().skip_message
-    ticker.instance.add_run_tags(run.run_id, {PROCESS_TAG: "999999999@1"})
-    assert ticker.tick().run_requests
 
 
 def test_says_what_is_wrong_with_the_settings(project, ticker):

@@ -1,5 +1,6 @@
 """The audit: the same assets again, in a temporary project whose future has been replaced."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -43,10 +44,11 @@ def audit_experiment(
 
 def _materialize(project: Project, name: str, cut: Cut) -> str | None:
     """Make the cut's folds, and return the reason if that fails."""
-    needed = lineage(project.graph, name)
-    ingest = request(name, [asset for asset in needed if asset.phase == "ingest"])
-    folds = request(name, [asset for asset in needed if asset.name in FOLD_ASSETS], cut.folds)
+    needed, workspace = lineage(project.graph, name), Workspace(project)
+    ask = partial(request, workspace.deployment, name)
+    ingest = ask([asset for asset in needed if asset.phase == "ingest"])
+    folds = ask([asset for asset in needed if asset.name in FOLD_ASSETS], cut.folds)
     with open_instance(project) as instance:
-        runner = Runner(Workspace(project), instance)
+        runner = Runner(workspace, instance)
         causes = runner.execute(ingest) or runner.execute(folds)
     return next(iter(causes.values()), None)

@@ -27,6 +27,11 @@ python_logs:
 run_queue:
   max_concurrent_runs: 2
   dequeue_interval_seconds: 1
+# For a run that died before it could take its lock.
+run_monitoring:
+  enabled: true
+  start_timeout_seconds: 120
+  poll_interval_seconds: 15
 event_log_storage:
   module: wfcv_assets.cli.local.event_log
   class: EventLog

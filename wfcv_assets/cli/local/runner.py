@@ -1,15 +1,20 @@
 """Run Dagster jobs in this process, for a caller who holds the project's lock."""
 
 from functools import cached_property
+from uuid import uuid4
 
 import dagster as dg
 
 from wfcv_assets.cli.local.instance import open_instance
-from wfcv_assets.defs.liveness import active_runs, this_process
+from wfcv_assets.defs.definitions import definitions_of
+from wfcv_assets.defs.history import History
+from wfcv_assets.defs.liveness import alive, end_dead_runs
 from wfcv_assets.defs.next_runs import merge, next_run
+from wfcv_assets.defs.outline import Outline
 from wfcv_assets.defs.resources import Workspace
+from wfcv_assets.defs.status import clear_unrun_checks, report_status, shown_status
 from wfcv_assets.errors import WfcvError, explain
-from wfcv_assets.graph import PHASES
+from wfcv_assets.graph import PHASES, Asset
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.scrub import scrub
 
@@ -19,13 +24,14 @@ def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
     failed: dict[str, str] = {}
     scrub(workspace.project, names)
     with open_instance(workspace.project) as instance:
-        active_runs(instance)
+        end_dead_runs(workspace.project.root, instance)
+        history = History(instance, workspace.deployment, workspace.versions)
         runner = Runner(workspace, instance)
         for phase in PHASES:
             due = {}
             for name in (name for name in names if name not in failed):
                 try:
-                    if needed := next_run(Plan(workspace.project, name), phase, instance):
+                    if needed := next_run(Plan(workspace.project, name), phase, history):
                         due[name] = needed
                 except WfcvError as error:
                     failed[name] = explain(error)
@@ -34,6 +40,10 @@ def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
             for name, needed in due.items():
                 if own := [causes[key] for key in needed.asset_selection or () if key in causes]:
                     failed[name] = own[0]
+        for name in names:
+            oos = workspace.deployment.key(Asset(name, "oos"))
+            if name in failed or not ((shown := shown_status(instance, oos)) and shown.passed):
+                report_status(instance, workspace.deployment, oos)
     return failed
 
 
@@ -44,12 +54,16 @@ class Runner:
     def execute(self, request: dg.RunRequest) -> dict[dg.AssetKey, str]:
         """Return why each asset that failed did so. Any other failure is raised."""
         job = self._definitions.resolve_job_def(str(request.job_name))
-        result = job.execute_in_process(
-            instance=self._instance,
-            raise_on_error=False,
-            asset_selection=request.asset_selection,
-            tags={**request.tags, **this_process()},
-        )
+        with alive(self._workspace.project.root, run_id := str(uuid4())):
+            result = job.execute_in_process(
+                instance=self._instance,
+                raise_on_error=False,
+                asset_selection=request.asset_selection,
+                run_id=run_id,
+                tags=request.tags,
+            )
+        if not result.success:
+            clear_unrun_checks(self._instance, list(job.asset_layer.asset_graph.asset_check_keys))
         details = (event.event_specific_data for event in result.all_events)
         errors = [error for detail in details if (error := getattr(detail, "error", None))]
         # Dagster catches Ctrl-C, so that the run ends in good order.
@@ -67,6 +81,5 @@ class Runner:
 
     @cached_property
     def _definitions(self) -> dg.Definitions:
-        from wfcv_assets.defs.definitions import build_definitions
-
-        return build_definitions(self._workspace.project, self._workspace)
+        workspace = self._workspace
+        return definitions_of(workspace.deployment, Outline.of(workspace.project), workspace)
