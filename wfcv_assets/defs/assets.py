@@ -137,7 +137,7 @@ def features(context: Context, wfcv: Workspace) -> Results:
     try:
         table = store_features(DatasetPlan(wfcv.project, _owner(context)))
     except LookAheadError as error:
-        yield dg.AssetCheckResult(check_name="no_look_ahead", passed=False, description=str(error))
+        yield _result("no_look_ahead", False, str(error))
         raise
     found = table.manifest
     yield dg.MaterializeResult(metadata=metadata.chunked_table(table))
@@ -196,7 +196,7 @@ def oos(context: Context, wfcv: Workspace) -> Results:
     if not (faults := [result.message for result in results.values() if not result.passed]):
         yield dg.MaterializeResult(metadata=metadata.oos(plan.published.reread()))
     for check, (passed, message) in results.items():
-        yield dg.AssetCheckResult(check_name=check, passed=passed, description=message)
+        yield _result(check, passed, message)
     if faults:
         raise WfcvError("Not published. " + "\n".join(faults))
 
@@ -219,11 +219,12 @@ def _plan(context: Context, wfcv: Workspace) -> Plan:
     return Plan(wfcv.project, _owner(context))
 
 
+def _result(check: str, passed: bool, *lines: str, **more: Any) -> dg.AssetCheckResult:
+    said = metadata.as_markdown(*lines) or None
+    return dg.AssetCheckResult(check_name=check, passed=passed, description=said, **more)
+
+
 def _warning(check: str, warnings: list[str], facts: Any = None) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(
-        check_name=check,
-        passed=not warnings,
-        severity=dg.AssetCheckSeverity.WARN,
-        description="\n".join(warnings) or None,
-        metadata=facts,
+    return _result(
+        check, not warnings, *warnings, severity=dg.AssetCheckSeverity.WARN, metadata=facts
     )

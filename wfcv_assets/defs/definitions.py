@@ -75,11 +75,12 @@ def definitions_of(
         for job, phase in {deployment.job(asset): asset.phase for asset in graph}.items()
     ]
     assets = [build_asset(deployment, node) for node in outline.nodes]
+    made = [key for asset in assets for key in asset.check_keys]
     return dg.Definitions(
         assets=assets,
         asset_checks=checks,
         jobs=jobs,
-        sensors=[keep_current(deployment, graph, jobs), show_status(deployment, assets)],
+        sensors=[keep_current(deployment, graph, jobs), show_status(deployment, graph, made)],
         resources={deployment.resource: workspace or workspace_resource(deployment)},
         executor=None if deployment.shared else dg.in_process_executor,
     )

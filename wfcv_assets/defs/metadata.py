@@ -156,6 +156,16 @@ def _table(tail: pd.DataFrame, rows: int) -> dict[str, Any]:
     }
 
 
+def as_markdown(*lines: str) -> str:
+    r"""Paragraphs in which a name from a user's file makes no link, picture or emphasis.
+
+    >>> print(as_markdown("Skipped: ![a_b](c) and __init__.py"))
+    Skipped: ![a_b\](c) and \_\_init\_\_.py
+    """
+    markup = r"[\\*<~&|]|\](?=[(:\[])|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(markup, r"\\\g<0>", "\n\n".join("\n".join(lines).splitlines()))
+
+
 def _cell(value: Any) -> str:
     """Text that Markdown leaves as it is, whatever a user named a column."""
     text = f"{value:.6g}" if pd.api.types.is_float(value) else str(value)

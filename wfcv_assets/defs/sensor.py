@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
+from wfcv_assets.defs.backfills import backfill_at_work
 from wfcv_assets.defs.deployment import Deployment, experiment_tag, tag_key
 from wfcv_assets.defs.history import History
 from wfcv_assets.defs.liveness import end_dead_runs
@@ -77,12 +77,8 @@ def _at_work(deployment: Deployment, loaded: Graph, instance: dg.DagsterInstance
         run, waited = record.dagster_run, time.time() - record.update_timestamp.timestamp()
         if run.status == dg.DagsterRunStatus.QUEUED or waited < START_SECONDS:
             return f"run {run.run_id[:8]} of {run.job_name}"
-    own = set(map(deployment.key, loaded))
-    for backfill in instance.get_backfills(
-        BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED])
-    ):
-        if backfill.asset_selection and own.issuperset(backfill.asset_selection):
-            return f"backfill {backfill.backfill_id}"
+    if backfill := backfill_at_work(instance, deployment, loaded):
+        return f"backfill {backfill}"
     return "another run of this project" if is_locked(deployment.root) else None
 
 

@@ -9,10 +9,12 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 from dagster._core.instance.utils import RUNLESS_JOB_NAME, RUNLESS_RUN_ID
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
 
+from wfcv_assets.defs.backfills import resume_backfills
 from wfcv_assets.defs.deployment import Deployment, asset_at
 from wfcv_assets.defs.liveness import end_dead_runs
+from wfcv_assets.defs.metadata import as_markdown
 from wfcv_assets.errors import WfcvError, explain, listing
-from wfcv_assets.graph import Asset
+from wfcv_assets.graph import Asset, Graph
 from wfcv_assets.project import Project, is_locked
 from wfcv_assets.store.status import experiment_status
 
@@ -35,21 +37,22 @@ def up_to_date(deployment: Deployment, experiment: str) -> dg.AssetChecksDefinit
 
 
 def show_status(
-    deployment: Deployment, assets: Sequence[dg.AssetsDefinition]
+    deployment: Deployment, graph: Graph, checks: Sequence[dg.AssetCheckKey]
 ) -> dg.SensorDefinition:
     @dg.sensor(
         name=deployment.name("show_status"),
         minimum_interval_seconds=1,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description=f"Keeps the check `{CHECK}` on each `oos` true. It starts no run.",
+        description=f"Keeps the check `{CHECK}` on each `oos` true, and tidies up after runs.",
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         end_dead_runs(deployment.root, context.instance)
+        resume_backfills(context, deployment, graph)
         if is_locked(deployment.root):
             return dg.SkipReason("Waiting for a run.")
-        clear_unrun_checks(context.instance, [key for one in assets for key in one.check_keys])
-        for series in (one.key for one in assets if asset_at(one.key).name == "oos"):
-            report_status(context.instance, deployment, series)
+        clear_unrun_checks(context.instance, checks)
+        for oos in (deployment.key(asset) for asset in graph if asset.name == "oos"):
+            report_status(context.instance, deployment, oos)
         return dg.SkipReason(f"See the check {CHECK} on each oos.")
 
     return sensor
@@ -95,7 +98,7 @@ def _evaluation(deployment: Deployment, key: dg.AssetKey) -> dg.AssetCheckEvalua
     try:
         status = experiment_status(Project.load(deployment.root), asset_at(key).owner)
     except (WfcvError, OSError) as error:
-        return dg.AssetCheckEvaluation(key, CHECK, False, description=explain(error))
+        return dg.AssetCheckEvaluation(key, CHECK, False, description=as_markdown(explain(error)))
     folds = [
         f"{len(names)} {state}: {listing(names, 40)}."
         for state in ("failed", "stale", "missing")
@@ -108,5 +111,5 @@ def _evaluation(deployment: Deployment, key: dg.AssetKey) -> dg.AssetCheckEvalua
         CHECK,
         status["up_to_date"],
         severity=dg.AssetCheckSeverity["ERROR" if status["errors"] else "WARN"],
-        description="Up to date." if status["up_to_date"] else "\n".join(lines),
+        description="Up to date." if status["up_to_date"] else as_markdown(*lines),
     )

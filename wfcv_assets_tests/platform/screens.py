@@ -71,7 +71,7 @@ def disagreements(project, ask, name="long"):
     status, shown = project.status(name), marks(ask)
     if status["up_to_date"]:
         return shown
-    said = shown.get(f"{name}/oos:up_to_date", "")
+    said = shown.get(f"{name}/oos:up_to_date", "").replace("\\", "").replace("\n\n", "\n")
     folds = [fold for state in ("stale", "missing", "failed") for fold in status[f"{state}_folds"]]
     expected = ["ERROR" if status["errors"] else "WARN", *status["errors"], *folds]
     lacking = {text: "is not said" for text in expected if text not in said}

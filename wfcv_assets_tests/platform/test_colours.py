@@ -36,7 +36,7 @@ def test_new_bars_unsync_no_fold_and_new_settings_do(project, ticker, ui):
     ticker.tick("show_status")
     assert marks(ui()) == {
         **{f"long/{name}": "STALE" for name in ("boosters", "signals", "oos", "report")},
-        "long/oos:up_to_date": f"WARN: Out of date.\n4 stale: {FOLDS}.",
+        "long/oos:up_to_date": f"WARN: Out of date.\n\n4 stale: {FOLDS}.",
     }
 
 
