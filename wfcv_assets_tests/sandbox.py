@@ -48,11 +48,11 @@ def daily_bars(days=3000):
     return pd.DataFrame(prices | {"known_at": known_at}, CME_GLOBEX.opens(sessions))
 
 
-def wait_for(condition, seconds=150):
+def wait_for(condition, seconds=150, every=0.2):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.2)
+        time.sleep(every)
     return found
 
 

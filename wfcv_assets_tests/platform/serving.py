@@ -51,10 +51,14 @@ class Server:
         self.ask(f"mutation {{startSensor(sensorSelector: {SENSOR}) {{__typename}}}}")
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @contextmanager
 def serving(folder, *command, home=None):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"}
     environment |= {"DAGSTER_HOME": str(home)} if home else {}
     process = subprocess.Popen(

@@ -4,8 +4,9 @@ import dagster as dg
 import pytest
 from playwright.sync_api import expect
 
+from wfcv_assets_tests.platform.screens import marks
 from wfcv_assets_tests.platform.serving import browsing, launch, needs_browser, serving
-from wfcv_assets_tests.sandbox import until, wait_for
+from wfcv_assets_tests.sandbox import HISTORY, until, wait_for
 
 
 def is_current(project, name="long"):
@@ -60,10 +61,7 @@ def test_materializing_in_the_browser(project):
         [error] = wait_for(lambda: project.status()["errors"])
         assert "stale: 2023-02-19, 2023-03-19, 2023-04-02" in error
 
-        page.goto("/locations/wfcv/jobs/long_folds")
-        page.get_by_role("button", name="Materialize all").click()
-        page.get_by_role("dialog").get_by_role("button", name="All", exact=True).click()
-        launch(page, "Launch")
+        backfill(page, "All")
         wait_for(lambda: project.plan().current)
     project.assert_equals_a_fresh_run()
 
@@ -84,6 +82,72 @@ def test_materializing_everything_and_adding_an_experiment(project):
         launch(page, "Launch")
         wait_for(lambda: project.plan().current and project.plan("short").current, 400)
     project.assert_equals_a_fresh_run()
+
+
+def backfill(page, folds):
+    page.goto("/locations/wfcv/jobs/long_folds")
+    page.get_by_role("button", name="Materialize all").click()
+    page.get_by_role("dialog").get_by_role("button", name=folds, exact=True).click()
+    launch(page, "Launch")
+
+
+@pytest.mark.slow
+@needs_browser
+def test_re_executing_and_backfilling_older_folds(new_project, capfd):
+    project = new_project(HISTORY["2023-02-05":"2023-05-10"])
+    project.run()
+    with (
+        serving(project.root, "wfcv_assets", "ui") as server,
+        browsing(server) as page,
+        project.instance() as instance,
+    ):
+        [parent] = instance.get_runs(dg.RunsFilter(job_name="long_folds"))
+        page.goto(f"/runs/{parent.run_id}")
+        for runs in (4, 5):
+            page.get_by_role("button", name="Re-execute all").click()
+            page.wait_for_timeout(2000)
+            wait_for(lambda runs=runs: instance.get_runs_count() == runs and idle(project))
+        assert all(run.is_success for run in instance.get_runs())
+
+        server.stop_sensor()
+        project.write_bars(until("2023-02-05"), "older.parquet")
+        page.goto("/locations/wfcv/jobs/ingest")
+        launch(page, "Materialize all")
+        wait_for(lambda: project.status()["folds"]["missing"] and idle(project))
+        assert project.status()["folds"]["stale"]
+        backfill(page, "Failed and missing")
+        wait_for(lambda: marks(server.ask).keys() <= {"long/report"}, every=2)
+    project.assert_equals_a_fresh_run()
+
+    with serving(project.root, "wfcv_assets", "ui"):
+        assert "keep_current was stopped, and still is" in capfd.readouterr().out
+
+
+@pytest.mark.slow
+@needs_browser
+def test_a_cancelled_backfill_resumes(project):
+    project.run()
+    with (
+        serving(project.root, "wfcv_assets", "ui") as server,
+        browsing(server) as page,
+        project.instance() as instance,
+    ):
+        server.stop_sensor()
+        project.set(signal_percentile=90)
+        with project.plan().project.lock():  # so that the run cannot finish first
+            backfill(page, "All")
+            [first] = instance.get_backfills()
+            wait_for(lambda: not idle(project))
+            cancel = f'cancelPartitionBackfill(backfillId: "{first.backfill_id}")'
+            server.ask(f"mutation {{{cancel} {{__typename}}}}")
+            wait_for(lambda: instance.get_runs(limit=1)[0].status.value.startswith("CANCEL"))
+        wait_for(lambda: instance.get_backfill(first.backfill_id).status.value == "CANCELED")
+        assert not project.plan().current
+        page.goto(f"/runs/b/{first.backfill_id}")
+        page.get_by_role("button", name="expand_more").first.click()
+        page.get_by_role("menuitem", name="Re-execute from failure").click()
+        wait_for(lambda: instance.get_backfills()[0].status.value == "COMPLETED_SUCCESS", 300)
+        assert project.plan().current
 
 
 @pytest.mark.slow
