@@ -36,7 +36,7 @@ def test_every_option_that_init_shows_is_valid(tmp_path):
     ]
     assert len(options) > 15
     for option in options:
-        shared = option.keys() & {"timezone", "stamp", "features"}
+        shared = option.keys() & {"timezone", "stamp", "resample", "features"}
         (project.datasets["nq"] if shared else project.experiments["nq_long"]).update(option)
         assert project.dataset(project.experiment("nq_long").dataset)
 
