@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.evaluation import models
+from wfcv_assets.evaluation import events, models
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.evaluation.judgement import Judgement, Terms
 from wfcv_assets.evaluation.scores import bunching, calibration, score_folds
@@ -50,8 +50,9 @@ def assess(evidence: Evidence) -> Assessment:
         unit=evidence.unit,
     )
     direction = evidence.oos["direction"].set_axis(evidence.oos["ts"])
-    judgement = Judgement.of(direction, evidence.bars, terms)
-    scores, overall = score_folds(evidence)
+    judgement = Judgement.of(direction, evidence.bars, terms, events.sides_of_events(evidence))
+    asked = events.as_asked(evidence)
+    scores, overall = score_folds(asked)
     overall |= {
         "mean_fold_auc": scores["auc"].mean(),
         "intended_rate": evidence.task.intended_rate,
@@ -63,7 +64,7 @@ def assess(evidence: Evidence) -> Assessment:
     pooled = own | judgement.pooled
 
     folds = _fold_table(evidence, scores, judgement.earnings.signals)
-    bins, features = calibration(evidence), models.summarize_features(evidence.features)
+    bins, features = calibration(asked), models.summarize_features(evidence.features)
     each = evidence.candidate_scores
     candidates, losses = models.summarize_candidates(each), ["cv_loss", "oos_loss"]
     metrics = [

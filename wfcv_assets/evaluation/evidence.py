@@ -21,7 +21,7 @@ class Evidence:
 
     - `bars`, on `ts`: the open and close of those that the signals were made from.
     - `oos`, sorted: ts, known_at, fold, prediction, direction, label, outcome, forward_return,
-      volatility, tradable.
+      volatility, tradable; and with events, event.
     - `folds`: fold, fold_id, train_start, train_end, val_start, val_end, complete, status,
       label_threshold, signal_threshold, rounds, settings, train_rows, rows_purged, note.
     - `candidate_scores`: fold, settings, rounds, cv_loss, oos_loss, chosen.

@@ -1,6 +1,6 @@
 """Judge any signals on bars, for `wfcv.evaluate` and for an experiment's report alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,7 @@ from pydantic import Field
 
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.evaluation.earnings import Earnings, measure_earnings
+from wfcv_assets.evaluation.events import compare_with_every_event, describe_choice
 from wfcv_assets.evaluation.tidy import tidy
 from wfcv_assets.evaluation.trades import Market
 from wfcv_assets.evaluation.verdict import Verdict, reach_verdict
@@ -44,12 +45,20 @@ class Judgement:
     last: pd.Timestamp
 
     @classmethod
-    def of(cls, direction: pd.Series, bars: pd.DataFrame | pd.Series, terms: Terms) -> Self:
-        return cls.on(terms.market(bars), checked_signals(direction), terms)
+    def of(
+        cls,
+        direction: pd.Series,
+        bars: pd.DataFrame | pd.Series,
+        terms: Terms,
+        events: pd.Series | None = None,
+    ) -> Self:
+        return cls.on(terms.market(bars), checked_signals(direction), terms, events)
 
     @classmethod
-    def on(cls, market: Market, signals: pd.Series, terms: Terms) -> Self:
-        """The same, from prepared bars and `checked_signals`."""
+    def on(
+        cls, market: Market, signals: pd.Series, terms: Terms, events: pd.Series | None = None
+    ) -> Self:
+        """The same, from prepared bars and `checked_signals`. `events` are a rule's sides."""
         rows, sides = _on_bars(signals, market.times)
         earnings = measure_earnings(market, rows, sides, terms.session.timezone, terms.entry_delay)
         excess, (low, high) = earnings.excess, earnings.excess.interval(terms.trials)
@@ -63,6 +72,11 @@ class Judgement:
         }
         pooled = {name: float(value) for name, value in (earnings.pooled | tested).items()}
         verdict = reach_verdict(pooled, earnings.source, terms.unit)
+        if events is not None:
+            held = terms.session.timezone, terms.entry_delay, terms.trials
+            pooled |= compare_with_every_event(market, rows, sides, checked_signals(events), *held)
+            choice = describe_choice(pooled, terms.unit)
+            verdict = replace(verdict, reasons=(*verdict.reasons, choice))
         first, last = market.index[rows[[0, -1]]].tz_convert(terms.session.timezone)
         pooled["edge"] = float(verdict.edge)
         return cls(verdict, pooled, earnings, terms, market.bar_size, first, last)

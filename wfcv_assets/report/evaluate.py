@@ -37,6 +37,7 @@ def evaluate(
     horizon: str,
     trials: int = 1,
     *,
+    events: pd.Series | None = None,
     entry_delay: int = 0,
     session: Session = CME_GLOBEX,
     returns: ReturnUnit = "percent",
@@ -50,6 +51,8 @@ def evaluate(
         bars: A bars table, or a series of closes.
         horizon: How long a trade is held, like "4h" or "5 bars".
         trials: How many variants were tried before this one was picked.
+        events: A rule's signals, written likewise, among which `direction` chose. The verdict
+            then also says whether that beat taking every event.
         entry_delay: Bars to let pass before entering at the next open.
         session: The market's hours.
         returns: "points" where prices may reach zero.
@@ -63,4 +66,4 @@ def evaluate(
     terms = Terms.parse(given | {"session": session, "unit": returns})
     market, signals = terms.market(bars), checked_signals(direction)
     refuse_coarser_signals(direction.dropna().index, market, terms.session)
-    return Evaluation.on(market, signals, terms)
+    return Evaluation.on(market, signals, terms, events)
