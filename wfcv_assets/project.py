@@ -2,8 +2,9 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,11 +13,12 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import Field
 
 from wfcv_assets.cv.workers import ComputeSettings
-from wfcv_assets.errors import WfcvError, suggestion
+from wfcv_assets.errors import WfcvError, listing, suggestion
 from wfcv_assets.graph import Asset, Graph, asset_graph
 from wfcv_assets.ingest.files import BACKSLASHES, refuse_backslashes
 from wfcv_assets.settings import DatasetSettings, ExperimentSettings
 from wfcv_assets.validation import Settings
+from wfcv_assets.vary import Study, expand
 
 CONFIG_NAME = "wfcv.toml"
 
@@ -39,6 +41,7 @@ class Project:
     datasets: dict[str, dict[str, Any]]
     experiments: dict[str, dict[str, Any]]
     compute: ComputeSettings
+    studies: dict[str, Study] = field(default_factory=dict)  # their members are experiments
 
     @classmethod
     def load(cls, folder: Path | str = ".") -> Self:
@@ -53,7 +56,8 @@ class Project:
         _check_names("datasets", tables.datasets)
         _check_names("experiments", tables.experiments)
         _check_schemas(tables)
-        return cls(root, tables.datasets, tables.experiments, tables.compute)
+        experiments, studies = _with_members(tables.experiments)
+        return cls(root, tables.datasets, experiments, tables.compute, studies)
 
     def dataset(self, name: str) -> DatasetSettings:
         if name not in self.datasets:
@@ -65,19 +69,28 @@ class Project:
         return settings
 
     def experiment(self, name: str) -> ExperimentSettings:
-        [name] = self.choose([name])
+        if self.choose([name]) != [name]:
+            members = listing(self.studies[name].members, 3)
+            raise WfcvError(f"{name} is a study. Name one of its members: {members}.")
+        if "vary" in self.experiments[name]:
+            expand(name, self.experiments[name])  # for the error that kept it from being a study
         _refuse_keys_of(DatasetSettings, "its dataset", self.experiments[name], name)
         return ExperimentSettings.parse(self.experiments[name], f"experiments.{name}")
 
     def choose(self, names: list[str] | tuple[str, ...]) -> list[str]:
-        """These experiments, or all of them if none is named."""
+        """These experiments and these studies' members, or all of them if none is named."""
+        chosen = []
         for name in names:
-            if name not in self.experiments:
-                hint = suggestion(name, self.experiments)
+            if name not in self.experiments and name not in self.studies:
+                hint = suggestion(name, [*self.experiments, *self.studies])
                 raise WfcvError(f"There is no experiment {name!r}. {hint}")
+            chosen += list(self.studies[name].members) if name in self.studies else [name]
         if not self.experiments:
             raise WfcvError(f"{CONFIG_NAME} has no experiment. Add an [experiments.NAME] table.")
-        return list(dict.fromkeys(names or self.experiments))
+        return list(dict.fromkeys(chosen or self.experiments))
+
+    def study_of(self, experiment: str) -> str | None:
+        return next((one.name for one in self.studies.values() if experiment in one.members), None)
 
     @cached_property
     def graph(self) -> Graph:
@@ -152,7 +165,19 @@ def find_root(start: Path) -> Path | None:
     return next((path for path in (start, *start.parents) if (path / CONFIG_NAME).is_file()), None)
 
 
-def _check_names(table: str, names: dict[str, Any]) -> None:
+def _with_members(tables: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Study]]:
+    """Put each study's members in its place. One that cannot be expanded stays, to say why."""
+    experiments: list[tuple[str, Any]] = []
+    studies: dict[str, Study] = {}
+    for name, table in tables.items():
+        with suppress(WfcvError):
+            studies |= {name: expand(name, table)} if "vary" in table else {}
+        experiments += studies[name].tables.items() if name in studies else [(name, table)]
+    _check_names("experiments", [*studies, *(name for name, _ in experiments)])
+    return dict(experiments), studies
+
+
+def _check_names(table: str, names: Iterable[str]) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if not re.fullmatch(_NAME, name) or name.lower() in _RESERVED:
@@ -160,8 +185,9 @@ def _check_names(table: str, names: dict[str, Any]) -> None:
                 f"{table}: {name!r} cannot be a name. Use up to 64 letters, digits, '_' and '-', "
                 f"other than {', '.join(sorted(_RESERVED))}."
             )
-        if (twin := seen.setdefault(name.lower().replace("-", "_"), name)) != name:
-            raise WfcvError(f"{table}: {twin!r} and {name!r} are too alike. Rename one.")
+        if (plain := name.lower().replace("-", "_")) in seen:
+            raise WfcvError(f"{table}: {seen[plain]!r} and {name!r} are too alike. Rename one.")
+        seen[plain] = name
 
 
 def _check_schemas(tables: _Tables) -> None:

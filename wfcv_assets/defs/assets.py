@@ -53,7 +53,7 @@ def build_asset(deployment: Deployment, node: Node) -> dg.AssetsDefinition:
         key=key,
         description=work.__doc__,
         deps=[*map(deployment.key, node.upstream), *deployment.writers(asset)],
-        group_name=deployment.name(asset.kind, asset.owner),
+        group_name=deployment.name(*node.group),
         kinds={kind},
         code_version=node.version,
         required_resource_keys={deployment.resource},

@@ -35,6 +35,7 @@ class Versions:
 class Node(Record):
     asset: Asset
     upstream: list[Asset]
+    group: tuple[str, str]
     version: str | None = None  # None while its settings are wrong
 
 
@@ -48,7 +49,9 @@ class Outline(Record):
             version = None
             with suppress(WfcvError):
                 version = versions[asset]
-            nodes.append(Node(asset=asset, upstream=upstream, version=version))
+            study = project.study_of(asset.owner) if asset.kind == "experiment" else None
+            group = ("study", study) if study else (asset.kind, asset.owner)
+            nodes.append(Node(asset=asset, upstream=upstream, group=group, version=version))
         return cls(nodes=nodes)
 
     @classmethod
