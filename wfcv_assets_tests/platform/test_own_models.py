@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import wfcv_assets as wfcv
 from wfcv_assets.defs import sensor
-from wfcv_assets_tests.platform.test_sensor import Ticker
+from wfcv_assets_tests.platform.ticker import Ticker
 from wfcv_assets_tests.sandbox import Sandbox
 
 DEPTH = "decisiontreeregressor__max_depth"
