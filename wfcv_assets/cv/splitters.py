@@ -9,13 +9,14 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
 from wfcv_assets.cv.folds import FoldSettings, lay_folds
-from wfcv_assets.cv.labels import mostly_empty, rows_between, training_rows
+from wfcv_assets.cv.labels import is_event, mostly_empty, rows_between, training_rows
 from wfcv_assets.cv.nested import Split
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.horizon import Horizon
 from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.targets.given_returns import as_outcomes
+from wfcv_assets.targets.given_rows import GivenRows
 
 
 class WalkForwardSplit(BaseCrossValidator):
@@ -28,7 +29,8 @@ class WalkForwardSplit(BaseCrossValidator):
 
     Rows are matched by the time index of `X`. An array has none, and `LassoCV` and its kin turn
     `X` into one: pass them `cv=list(splitter.split(X))`. A fold that would be `empty` is
-    left out. The other parameters are the experiment keys of those names.
+    left out. With `events`, a series, only those rows are trained on and tested, and `X` need
+    hold no others. The other parameters are the experiment keys of those names.
 
     >>> noon = pd.bdate_range("2024-01-08 12:00", periods=15, normalize=False, tz="America/Chicago")
     >>> X = pd.DataFrame({"x": range(15)}, index=noon)
@@ -45,6 +47,7 @@ class WalkForwardSplit(BaseCrossValidator):
         *,
         returns: pd.DataFrame | pd.Series | None = None,
         horizon: str | None = None,
+        events: pd.Series | None = None,
         window: Literal["rolling", "expanding"] = "rolling",
         train_from: date | str | None = None,
         anchor: date | str | None = None,
@@ -60,7 +63,7 @@ class WalkForwardSplit(BaseCrossValidator):
             )
         if horizon is not None:
             Horizon.read(horizon)
-        self.horizon = horizon
+        self.horizon, self.events = horizon, events
         self._outcomes = None
         if returns is not None:
             self._outcomes = as_outcomes(_as_returns(returns), horizon, session)
@@ -74,14 +77,21 @@ class WalkForwardSplit(BaseCrossValidator):
             outcomes = as_outcomes(pd.Series(0.0, rows.index), self.horizon, self.session)
         # Laid over the returns, the folds stay put when the first rows of X are dropped.
         folds = lay_folds(outcomes.index[0], outcomes.index[-1], self.settings, self.session)
-        outcomes = outcomes[["outcome", "label_end"]].join(rows, how="inner")
+        outcomes = outcomes[["outcome", "label_end"]].join(rows)
+        if self.events is not None:
+            given = GivenRows(outcomes.index, None, None, self.session)
+            outcomes["event"] = given.events(self.events)
+        # Other bars than events still tell rare events from a hole in the data.
+        others = outcomes[~is_event(outcomes)]
+        outcomes = outcomes[is_event(outcomes)].dropna(subset="position").astype({"position": int})
+        with_others = pd.concat([outcomes, others]).sort_index()
         if outcomes.empty:
             raise WfcvError("X and the returns have no time in common.")
         splits = []
         for fold in folds:
             train = outcomes.loc[training_rows(outcomes, fold).index, "position"]
             test = rows_between(outcomes, fold.val_start, fold.val_end)["position"]
-            if len(train) and len(test) and not mostly_empty(outcomes, fold):
+            if len(train) and len(test) and not mostly_empty(with_others, fold):
                 splits.append((train.to_numpy(copy=True), test.to_numpy(copy=True)))
         if not splits:
             raise WfcvError(
@@ -106,7 +116,8 @@ def _as_returns(returns: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
     if isinstance(returns, pd.Series) and returns.dtype.kind == "M":
         returns = returns.to_frame("label_end")
     if isinstance(returns, pd.DataFrame) and "forward_return" not in returns:
-        return returns.assign(forward_return=0.0) if "label_end" in returns else returns
+        ends_alone = "label_end" in returns and "outcome" not in returns
+        return returns.assign(forward_return=0.0) if ends_alone else returns
     return returns
 
 

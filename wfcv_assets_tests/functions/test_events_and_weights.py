@@ -80,6 +80,16 @@ def test_rare_events_leave_no_fold_empty():
     assert 0 in result.predictions.groupby("fold")["prediction"].count().tolist()
 
 
+def test_the_splitter_trains_on_the_events_that_the_method_does():
+    events = SIDES.where(wfcv.CME_GLOBEX.weeks(BARS.index) % 3 == 0, 0)
+    folds = [one for one in run(events=events).folds if one.candidate_scores["oos_loss"].count()]
+    splitter = wfcv.WalkForwardSplit(6, 2, returns=LABELS, events=events)
+    for X in (FEATURES, FEATURES[events != 0]):
+        splits = list(splitter.split(X))
+        assert [len(train) for train, _ in splits] == [fold.train_rows for fold in folds]
+        assert all(events[X.index[np.append(*split)]].all() for split in splits)
+
+
 def test_weights_multiply_those_of_thinning():
     rows, task = LABELS.dropna(), Task.parse({"side": "long"})
     features = Features(["row"], lambda times: rows.index.searchsorted(times)[:, None])
