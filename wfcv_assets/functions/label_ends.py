@@ -1,6 +1,6 @@
 """The check of a label: it must be the same on a history that stops at its own `label_end`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
@@ -111,7 +111,7 @@ class _Search:
         """Try many cuts on cheap excerpts, then in full where those settle nothing."""
         allowance = _CUTS * _ROWS_PER_CUT + _FULL_CALLS * len(self._stamps)
         self._rows_left, warm_up, unsettled = allowance, _SHORTEST_WARM_UP, []
-        for cut in list(dict.fromkeys(self._cuts()))[:_CUTS]:
+        for cut in self._cuts()[:_CUTS]:
             if self.leaks or self._rows_left <= 0:
                 break
             if not self._settled_by_excerpt(cut, warm_up):
@@ -130,20 +130,19 @@ class _Search:
         if self._differences(once, twice, len(self._stamps) - 1).size:
             raise not_deterministic(self._function, "its labels")
 
-    def _cuts(self) -> Iterator[int]:
-        """In turn: where folds are purged, where unusual labels end, and at unusual bars."""
+    def _cuts(self) -> list[int]:
+        """In turn, the last ends before a purge, of an unusual label, and by an unusual bar."""
         lengths = self._last_row - np.arange(len(self._stamps))
         values = ColumnStore([("outcome", self._full.outcome), ("length", lengths)])
         telling = list(telling_cuts(self._history, values, 0, further=_CUTS))
-        ending = np.zeros(len(lengths), bool)
-        ending[self._last_row[~np.isnat(self._full.end)]] = True
+        ends = np.union1d(self._last_row[~np.isnat(self._full.end)], [0])
         kinds = week_ends(self._history)[::-1], self._last_row[telling], telling
-        for cuts in zip_longest(*kinds):
-            yield from (int(cut) for cut in cuts if cut is not None and ending[cut])
+        rows = [row for rows in zip_longest(*kinds) for row in rows if row is not None]
+        return list(dict.fromkeys(ends[ends.searchsorted(rows, side="right") - 1].tolist()))
 
     def _settled_by_excerpt(self, cut: int, warm_up: int) -> bool:
-        """Whether a few bars up to `cut` reproduce the labels that end there, or show a leak."""
-        first = int(self._first_label[cut])
+        """Whether a few bars up to `cut` reproduce the labels that end near it, or show a leak."""
+        first = int(self._first_label[self._first_label[cut]])
         if (start := first - warm_up) <= 0:
             return self.rerun(cut)
         tested = warm_up, cut + 1 - start

@@ -94,6 +94,10 @@ def _own_columns(plan: Plan) -> tuple[pd.DataFrame, list[str]]:
                 f'side = "{settings.side}" leaves out the events of {settings.events} on the other '
                 "side. Leave `side` out to follow both."
             )
+    if "weights" in parts:
+        weights = parts["weights"]["weight"]
+        if nulls := int((weights.isna() & weights.notna().cummax()).sum()):
+            notes.append(f"`weights` is null on {nulls:,} bars past its warm-up. They count as 0.")
     return pd.concat(parts.values(), axis=1, join="inner") if parts else pd.DataFrame(), notes
 
 

@@ -36,7 +36,8 @@ def as_outcomes(
     outcome = table["outcome" if "outcome" in table else "forward_return"].astype(float)
     if np.isinf(outcome).any():
         raise WfcvError(f"The return at {np.isinf(outcome).idxmax()} is infinite.")
-    return table.assign(outcome=outcome)
+    # Events and weights are asked for by name, never by a column that happens to have one.
+    return table.assign(outcome=outcome).drop(columns=["event", "weight"], errors="ignore")
 
 
 def kind_of_outcome(returns: pd.DataFrame | pd.Series) -> BuiltinOutcome:

@@ -42,8 +42,9 @@ class Weighting(Settings):
         """For purged training `rows`, among the `bars` of their window. None if all count alike.
 
         They average 1, so that a limit like `min_child_weight` means what it does without them.
+        A null `weight`, as in a function's warm-up, counts as 0.
         """
-        factors = [rows["weight"].to_numpy()] if "weight" in rows else []
+        factors = [np.nan_to_num(rows["weight"].to_numpy())] if "weight" in rows else []
         if "uniqueness" in self.weights:
             factors.append(uniqueness(rows["label_end"], bars))
         if self.half_life:
@@ -75,11 +76,10 @@ def uniqueness(label_end: pd.Series, bars: pd.DatetimeIndex) -> np.ndarray:
 
 
 def read_weights(values: pd.Series, name: str) -> pd.Series:
-    """A null, as in a warm-up, counts for nothing."""
     numbers = as_numbers(values, f"{name}: weights")
     wrong, problem = (numbers < 0) | np.isinf(numbers), f"{name}: a weight is negative or infinite"
     refuse_rows(wrong, values.index, problem, "Return zero or more.")
-    return pd.Series(np.nan_to_num(numbers), values.index)
+    return pd.Series(numbers, values.index)
 
 
 checked_weights = partial(checked_series, "weight", read_weights)

@@ -69,6 +69,14 @@ def test_readers_cope_with_bars_that_are_no_events(everything):
     assert everything.table("issued")["prediction"].hasnans
 
 
+def test_the_report_compares_with_every_event(everything):
+    metrics = everything.table("metrics").query("fold.isna() and item.isna()")
+    pooled = metrics.set_index("metric")["value"]
+    assert pooled["events"] == everything.table("oos")["prediction"].count()
+    assert pooled["signal_rate"] == pooled["events_taken_share"]
+    assert "taking every event" in everything.plan().report.manifest.text
+
+
 def test_an_edit_makes_its_function_due_and_no_other(everything):
     plan, path = everything.plan(), everything.root / "events.py"
     assert {f"{role}.py" for role in OWN} <= {file.name for file in plan.watched_files}
