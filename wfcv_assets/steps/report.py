@@ -69,7 +69,7 @@ def load_evidence(plan: Plan) -> Evidence:
         entry_delay=settings["entry_delay"],
         unit=unit,
         trials=max(len(trials), 1),
-        settings={key: str(value) for key, value in settings.items() if value},
+        settings={key: _shown(value) for key, value in settings.items() if value},
         notes=plan.notes,
         bars=bars,
         oos=oos,
@@ -77,6 +77,14 @@ def load_evidence(plan: Plan) -> Evidence:
         candidate_scores=table("candidate_scores"),
         features=table("importance"),
     )
+
+
+def _shown(value: Any) -> str:
+    """A stored setting, with any function under its name."""
+    if isinstance(value, dict) and "function" in value:
+        inputs = ", ".join(value["inputs"])
+        return value["function"] + f" (inputs: {inputs})" * bool(inputs)
+    return f"[{', '.join(map(_shown, value))}]" if isinstance(value, list) else str(value)
 
 
 def _dataset_of_format_1(

@@ -51,9 +51,12 @@ CASES = {
         (None, 50),
     ),
 }
+ALONE = ("own label", "half life", "uniqueness")  # "everything" has these too
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", [pytest.param(one, marks=[pytest.mark.slow] * (one in ALONE)) for one in CASES]
+)
 def test_equals_a_plain_script(case):
     keys, sides, weigh, percentiles = CASES[case]
     expected = plain.meta_label(FEATURES, LABELS, sides, FOLDS, *MODEL.values(), weigh, percentiles)
@@ -108,6 +111,7 @@ def test_uniqueness_equals_its_definition(seed):
     np.testing.assert_allclose(uniqueness(label_end, times), plain.uniqueness(label_end, times))
 
 
+@pytest.mark.slow
 def test_functions_give_what_their_series_do():
     by_function = run(events=breakout, weights=examples.by_volume, bars=BARS)
     pd.testing.assert_frame_equal(by_function[0], run(events=SIDES, weights=VOLUME)[0])

@@ -51,6 +51,7 @@ LEAKS = {
         lambda bars: ends(bars, 4).fillna(bars.index.to_series()),
     ),
 }
+RARE = ("every 97th row", "one hour a week", "before large moves", "rare, with a long memory")
 HONEST = [
     examples.first_touch,
     examples.to_the_close,
@@ -65,7 +66,9 @@ HONEST = [
 ]
 
 
-@pytest.mark.parametrize("leak", LEAKS)
+@pytest.mark.parametrize(
+    "leak", [pytest.param(one, marks=[pytest.mark.slow] * (one in RARE)) for one in LEAKS]
+)
 def test_a_label_that_reads_past_its_end_is_stopped(leak):
     with pytest.raises(wfcv.WfcvError, match="looks ahead of its `label_end`: for the bar at 2023"):
         wfcv.forward_returns(BARS, outcome=LEAKS[leak])

@@ -10,6 +10,7 @@ import pytest
 import wfcv_assets as wfcv
 from wfcv_assets.functions.findings import Findings
 from wfcv_assets.graph import Asset
+from wfcv_assets.steps.report import load_evidence
 from wfcv_assets.targets import own_labels
 from wfcv_assets_tests.functions import examples
 from wfcv_assets_tests.sandbox import HISTORY, QUICK, Sandbox, until
@@ -75,6 +76,9 @@ def test_the_report_compares_with_every_event(everything):
     assert pooled["events"] == everything.table("oos")["prediction"].count()
     assert pooled["signal_rate"] == pooled["events_taken_share"]
     assert "taking every event" in everything.plan().report.manifest.text
+    assert (
+        "[uniqueness, weights.py:by_volume]" in load_evidence(everything.plan()).settings["weights"]
+    )
 
 
 def test_an_edit_makes_its_function_due_and_no_other(everything):
