@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-import wfcv_assets as wfcv
 from benchmarks.harness import markets
 from benchmarks.harness.markets import RULES, Rule
 from benchmarks.harness.table import Row, print_table, progress
-
-Market = Callable[[int], pd.DataFrame]
+from wfcv_assets import CME_GLOBEX
+from wfcv_assets.evaluation.events import compare_with_every_event
+from wfcv_assets.evaluation.trades import Market
 
 
 def breakout(bars: pd.DataFrame) -> pd.Series:
@@ -38,7 +38,7 @@ CHOICES: dict[str, Rule] = {
         (sides_of(bars).shift() * bars["close"].diff()).rolling(200).sum() > 0
     ),
 }
-CASES: dict[str, tuple[Market, str]] = {
+CASES: dict[str, tuple[Callable[[int], pd.DataFrame], str]] = {
     "Drift and bounce": (partial(markets.walk, weeks=26), "8 bars"),
     "A steep drift": (partial(markets.walk, weeks=26, drift=0.1, bounce=0), "8 bars"),
     "Two years up, one down": (markets.rise_then_fall, "24 bars"),
@@ -52,17 +52,18 @@ def sides_of(bars: pd.DataFrame) -> pd.Series:
 
 
 def level_rows(runs: int) -> Iterator[Row]:
-    for name, (market, horizon) in CASES.items():
+    for name, (make, horizon) in CASES.items():
         progress(name)
         found = []
         for seed in range(runs):
-            bars, rng = market(seed), np.random.default_rng([seed, 2])
+            bars, rng = make(seed), np.random.default_rng([seed, 2])
+            market, sides = Market.of(bars, horizon, CME_GLOBEX, "percent"), sides_of(bars)
             for choice, takes in CHOICES.items():
-                direction = (sides := sides_of(bars)) * takes(bars, rng)
-                pooled = wfcv.evaluate(direction, bars, horizon, events=sides).pooled
-                found.append(
-                    (choice, pooled["beat_every_event"], np.isnan(pooled["choice_gain_low"]))
-                )
+                direction = (sides * takes(bars, rng)).to_numpy(np.int8)
+                given = market, np.arange(len(bars)), direction, sides, CME_GLOBEX.timezone
+                pooled = compare_with_every_event(*given, entry_delay=0, trials=1)
+                unjudged = np.isnan(pooled["choice_gain_low"])
+                found.append((choice, pooled["beat_every_event"], unjudged))
         table = pd.DataFrame(found, columns=["choice", "beat", "unjudged"])
         each = table.groupby("choice")["beat"].mean()
         yield {
@@ -75,7 +76,7 @@ def level_rows(runs: int) -> Iterator[Row]:
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200, help="for each choice (%(default)s)")
+    parser.add_argument("--runs", type=int, default=100, help="for each choice (%(default)s)")
     runs = parser.parse_args().runs
     note = f"{runs} runs of each of {len(CHOICES)} choices on each market."
     print_table("events", list(level_rows(runs)), [note])

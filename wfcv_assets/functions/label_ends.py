@@ -55,8 +55,8 @@ class Overrun:
         return (
             f"the label looks ahead of its `label_end`: for the bar at {self.time} it is "
             f"{self.full_label} with all the history, but {self.cut_label} with the bars up to "
-            f"{self.cut}. Set `label_end` to the last bar that it reads, and scale it by earlier "
-            "bars only. Otherwise the purge cannot keep the future out of training."
+            f"{self.cut}. Set `label_end` to the last bar that it reads or waits for, and scale it "
+            "by earlier bars only. Otherwise the purge cannot keep the future out of training."
         )
 
 

@@ -177,11 +177,11 @@ def test_a_replaced_future_changes_nothing_before_it(project, everything):
     cut = pd.Timestamp("2023-03-19 22:30Z")  # in a fold's first bar
     other = wfcv.synthetic_bars(24, "1h", seed=9)
     other.iloc[:, :4] *= HISTORY["close"].asof(cut) / other["close"].asof(cut)
-    project.write_bars(pd.concat([HISTORY[:cut], other[cut:"2023-04-04"]]))
+    project.write_bars(pd.concat([HISTORY[:cut], other[cut:][:"2023-04-04"]]))
     project.run()
     ours, theirs = (one.table("signals").set_index("ts") for one in (project, everything))
     pd.testing.assert_frame_equal(ours[:cut], theirs[:cut], check_exact=True)
-    assert len({*ours[cut:"2023-03-30"]["threshold"], *theirs[cut:"2023-03-30"]["threshold"]}) == 1
+    assert ours["threshold"][:"2023-03-30"].equals(theirs["threshold"][:"2023-03-30"])
     assert not ours["prediction"].equals(theirs["prediction"])
 
 
