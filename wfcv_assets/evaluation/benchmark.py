@@ -50,13 +50,21 @@ def excess_over_drift(sample: Sample, cells: np.ndarray, usual: np.ndarray) -> E
 
     `usual` is the size to expect of each return, and the bars of a cell run like risks.
     """
+    return excess_in_parts(sample, cells, usual, sample.blocks.block)[0]
+
+
+def excess_in_parts(
+    sample: Sample, cells: np.ndarray, usual: np.ndarray, part: np.ndarray
+) -> tuple[Estimate, np.ndarray, np.ndarray]:
+    """The same, with its numerator and its denominator summed over the rows of each `part`."""
     trust = _trust(sample.direction != 0, usual)
     weights = _weights(sample.direction, trust)
     direction, returns = (values - mean(trust * values) for values in sample[:2])
     sizes = weights * direction
     if not sizes.sum() > _LEAST_CONTRAST * np.sum(sample.direction * direction):
-        return Estimate()
+        return Estimate(), np.empty(0), np.empty(0)
     estimate = sample.blocks.ratio(weights * returns, sizes)
+    sums = np.bincount(part, weights * returns), np.bincount(part, sizes)
     returns -= estimate.mean * direction
     regimes = _luck_in_regimes(weights, returns, sample.blocks) / sizes.sum() ** 2
     del direction, returns, sizes, trust  # 200 MB on a decade of small bars
@@ -64,7 +72,7 @@ def excess_over_drift(sample: Sample, cells: np.ndarray, usual: np.ndarray) -> E
     # Satterthwaite's degrees of freedom: a history holds few regimes, however many blocks.
     parts = within**2 / estimate.freedom + regimes**2 / _REGIME_FREEDOM
     freedom = np.fmin(share((within + regimes) ** 2, parts), estimate.freedom)
-    return Estimate(estimate.mean, float(np.sqrt(within + regimes)), float(freedom))
+    return Estimate(estimate.mean, float(np.sqrt(within + regimes)), float(freedom)), *sums
 
 
 def excess_over_matched(sample: Sample, cells: np.ndarray) -> Matched:

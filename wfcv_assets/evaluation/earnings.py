@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.evaluation.benchmark import Sample, excess_over_drift, excess_over_matched
+from wfcv_assets.evaluation.benchmark import Sample, excess_in_parts, excess_over_matched
 from wfcv_assets.evaluation.blocks import Blocks, Estimate, effective_count
 from wfcv_assets.evaluation.conditions import Conditions, Source
 from wfcv_assets.evaluation.ranking import mean, share
+from wfcv_assets.evaluation.series import SessionSeries
 from wfcv_assets.evaluation.trades import Market, non_overlapping
 from wfcv_assets.evaluation.waiting import bars_to_wait
 from wfcv_assets.evaluation.wording import counted
@@ -20,10 +21,13 @@ class Earnings:
 
     `signals` has the signal, late and excess return of each signal that was judged, on `ts`.
     `source` is what the excess belongs to, if it is above zero and not the signals' own.
+    `volatility` is that of a trade after any bar.
     """
 
     pooled: dict[str, float]
     excess: Estimate
+    series: SessionSeries
+    volatility: float
     decay: pd.DataFrame
     signals: pd.DataFrame
     source: Source | None
@@ -38,7 +42,7 @@ def measure_earnings(
     delay = np.maximum(bars_to_wait(market, rows, direction), np.int32(entry_delay))
     known, sample = _sample(market, rows, delay, direction)
     conditions = Conditions.of(market, rows[known], zone)
-    excess = excess_over_drift(sample, conditions.cells, conditions.usual_sizes(sample))
+    excess, series = _excess(market, rows[known], sample, conditions)
     matched = excess_over_matched(sample, conditions.cells)
 
     judged = np.flatnonzero(known & (direction != 0))
@@ -81,10 +85,22 @@ def measure_earnings(
     return Earnings(
         pooled=pooled,
         excess=excess,
+        series=series,
+        volatility=np.sqrt(mean(np.square(sample.returns))),
         decay=pd.DataFrame(decay, index=[counted(delay, "bar") for delay in delays]),
         signals=pd.DataFrame(each, index=market.index[fired]),
         source=conditions.source_of(sample, excess.mean, matched) if gained else None,
     )
+
+
+def _excess(
+    market: Market, rows: np.ndarray, sample: Sample, conditions: Conditions
+) -> tuple[Estimate, SessionSeries]:
+    session, usual = market.sessions[rows], conditions.usual_sizes(sample)
+    excess, gain, size = excess_in_parts(sample, conditions.cells, usual, session)
+    firsts = np.flatnonzero((np.diff(session, prepend=-1) > 0) & (excess.error > 0))
+    kept, block = session[firsts], sample.blocks.block[firsts].astype(np.int64)
+    return excess, SessionSeries(market.days[kept], block, gain[kept], size[kept])
 
 
 def _sample(

@@ -11,6 +11,7 @@ from pydantic import Field
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.evaluation.earnings import Earnings, measure_earnings
 from wfcv_assets.evaluation.events import compare_with_every_event, describe_choice
+from wfcv_assets.evaluation.series import SessionSeries
 from wfcv_assets.evaluation.tidy import tidy
 from wfcv_assets.evaluation.trades import Market
 from wfcv_assets.evaluation.verdict import Verdict, reach_verdict
@@ -88,6 +89,10 @@ class Judgement:
     @property
     def headline(self) -> str:
         return self.verdict.headline
+
+    @property
+    def series(self) -> SessionSeries:
+        return self.earnings.series
 
     @cached_property
     def metrics(self) -> pd.DataFrame:

@@ -44,6 +44,7 @@ class Market:
 
     index: pd.DatetimeIndex
     sessions: np.ndarray
+    days: np.ndarray  # of each session
     hours: np.ndarray
     opens: np.ndarray
     closes: np.ndarray
@@ -82,9 +83,10 @@ class Market:
         opens = np.where(absent, before, opens) if absent.any() else opens
         holes = last_row_before_hole(bars.index).astype(np.int32)
         days = session.locate(bars.index).day
-        sessions = np.cumsum(np.append(False, days[1:] != days[:-1]), dtype=np.int32)
+        opening = np.append(True, days[1:] != days[:-1])
+        calendar = bars.index, np.cumsum(opening, dtype=np.int32) - 1, days[opening], hours
         prices, flags = (opens, closes, middles), (absent, repeats, stale)
-        return cls(bars.index, sessions, hours, *prices, *flags, holes, bar_size, length, unit)
+        return cls(*calendar, *prices, *flags, holes, bar_size, length, unit)
 
     @property
     def is_daily(self) -> bool:
