@@ -1,9 +1,12 @@
 """The tables of `wfcv.toml`. Each key is defined beside the code that reads it."""
 
+from contextlib import suppress
+from datetime import date, datetime, time
 from fnmatch import fnmatchcase
 from os.path import normpath
 from typing import Annotated, Any, Self
 
+import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
 from wfcv_assets.cv.folds import FoldSettings
@@ -24,6 +27,27 @@ class DatasetSettings(BarSettings):
 
     bars: Annotated[str, Decides("bars"), compared_as(normpath)] = Field(min_length=1)
     features: Annotated[tuple[Source, ...], Decides("features")] = Field((Builtin(),), min_length=1)
+    # It changes no bar, but where their files are cut.
+    holdout: Annotated[date | None, Decides("bars"), ADDED] = None
+
+    @field_validator("holdout", mode="before")
+    @classmethod
+    def _read_session(cls, value: Any) -> date | None:
+        """Only ISO 8601, since 03/04 could be either of two days."""
+        if value is None:
+            return None
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(str(value).strip().replace("/", "-"))
+            if moment.time() == time() and pd.Timestamp.min.year < moment.year < 2262:
+                return moment.date()
+        raise WfcvError(f"'{value}' is not a session's date. Write it like 2024-01-01.")
+
+    @property
+    def holdout_start(self) -> pd.Timestamp | None:
+        """When the holdout's first session opens."""
+        if not self.holdout:
+            return None
+        return self.session.opens(pd.DatetimeIndex([self.holdout]))[0].tz_convert("UTC")
 
     @field_validator("features", mode="before")
     @classmethod
@@ -44,6 +68,7 @@ class ExperimentSettings(RecipeSettings, ReturnSettings, FoldSettings):
     include: Annotated[Patterns | None, Decides("folds")] = None
     exclude: Annotated[Patterns, Decides("folds")] = ()
     events: Annotated[Function | None, function_or(), Decides("returns"), ADDED] = None
+    open_holdout: Annotated[bool, Decides("returns"), ADDED] = Field(False, strict=True)
 
     @model_validator(mode="before")
     @classmethod

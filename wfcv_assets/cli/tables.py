@@ -20,7 +20,7 @@ def export(experiment: str, table: str, file: Path) -> None:
     """Write a TABLE of an EXPERIMENT to a .parquet or .csv FILE.
 
     Tables: bars, features, returns, folds, oos, signals, candidates, candidate_scores,
-    importance, metrics, issued, trials.
+    importance, metrics, issued, trials, trial_results, trial_code, openings.
     """
     from wfcv_assets.project import Project
     from wfcv_assets.store.views import open_table

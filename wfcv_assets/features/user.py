@@ -1,7 +1,7 @@
 """Users' own features, from a file or a function, on a dataset's bars."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,7 @@ from wfcv_assets.functions.lookahead import Leak, find_leaks
 from wfcv_assets.functions.named import Function, existing_file
 from wfcv_assets.functions.seals import Seals, seal
 from wfcv_assets.functions.watching import NO_RERUN, Site, Trace, run_watched
-from wfcv_assets.market.sessions import Session
+from wfcv_assets.market.sessions import Session, rows_before
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class UserFeatures:
     """One source's values on every bar, and how far to trust them.
 
     The first `covered` bars can be scored; the rest wait, and `waiting_for` says for what.
-    `seals` covers every file that the values came from; `code` is the text of a function's modules.
+    `seals` covers every file that the values came from, and a function has a `trace`.
     `doubt` says why the look-ahead check cannot vouch for the values, as it never can for a file.
     `unconfirmed_from` is when a file's last row became known, if it may be half written.
     """
@@ -46,8 +46,7 @@ class UserFeatures:
     warnings: list[str]
     doubt: str | None
     leaks: Sequence[Leak] = ()
-    code: list[bytes] = field(default_factory=list)
-    reads_data: bool = False
+    trace: Trace | None = None
     unconfirmed_from: pd.Timestamp | None = None
 
     @property
@@ -72,26 +71,34 @@ def load_features(
     session: Session,
     scratch: Path | None = None,
     inputs_due: Mapping[str, datetime] | None = None,
+    holdout: pd.Timestamp | None = None,
 ) -> UserFeatures:
     """Read or compute a source, and check it.
 
     `inputs` holds the bars of other datasets by name. Values that are too many for memory go to
-    a nameless file in the folder `scratch`, or else in the system's temporary folder.
+    a nameless file in the folder `scratch`, or else in the system's temporary folder. No
+    warning rests on a bar from the `holdout` on.
     """
     path = existing_file(source.file, site.root)
+    screened = bars["close"].to_numpy()[: rows_before(bars.index, holdout)]
     if isinstance(source, FeatureFile):
-        return _from_file(source, path, bars, session, scratch)
+        return _from_file(source, path, bars, screened, session, scratch)
     for name in source.inputs:
         if name not in inputs:
             raise WfcvError(f"{source}: input {name!r} is no dataset. {suggestion(name, inputs)}")
     history = History(bars, {name: inputs[name] for name in source.inputs})
     values, trace = run_watched(source, site, partial(_checked_columns, history, scratch))
     wait = wait_for_inputs(history, source, session.timezone, inputs_due or {})
-    return _from_function(source, bars, wait, values, trace)
+    return _from_function(source, bars.index, screened, wait, values, trace)
 
 
 def _from_file(
-    source: FeatureFile, path: Path, bars: pd.DataFrame, session: Session, scratch: Path | None
+    source: FeatureFile,
+    path: Path,
+    bars: pd.DataFrame,
+    close: np.ndarray,
+    session: Session,
+    scratch: Path | None,
 ) -> UserFeatures:
     seals = {str(path): seal(path)}
     table = FeatureTable(source, path)
@@ -100,8 +107,8 @@ def _from_file(
     due = next_due(table.known_at, table.period, source.timezone or session.timezone)
     covered, waiting_for = wait_for(bars, str(source), table.known_at, due)
     updates = np.flatnonzero((np.diff(rows, prepend=-1) != 0) & (rows >= 0))
-    warnings = coverage_warnings(values, covered, source)
-    warnings += link_warnings(values, values.names, bars["close"].to_numpy(), updates, source)
+    warnings = coverage_warnings(values, min(covered, len(close)), source)
+    warnings += link_warnings(values, values.names, close, updates[updates < len(close)], source)
     features = UserFeatures(bars.index, values, covered, waiting_for, seals, warnings, NO_RERUN)
     return replace(features, unconfirmed_from=table.unconfirmed_from)
 
@@ -133,15 +140,20 @@ def _flat_name(label: Any) -> str:
 
 
 def _from_function(
-    source: Function, bars: pd.DataFrame, wait: Wait, values: ColumnStore, trace: Trace
+    source: Function,
+    index: pd.DatetimeIndex,
+    close: np.ndarray,
+    wait: Wait,
+    values: ColumnStore,
+    trace: Trace,
 ) -> UserFeatures:
     (covered, waiting_for), leaks = wait, trace.findings.leaks
-    warnings = coverage_warnings(values, covered, source)
+    warnings = coverage_warnings(values, screened := min(covered, len(close)), source)
     # No cut reaches what a function reads from disk by itself, so it is screened like a file.
     passed = [name for name in values.names if all(leak.column != name for leak in leaks)]
-    warnings += link_warnings(values, passed, bars["close"].to_numpy(), np.arange(covered), source)
+    warnings += link_warnings(values, passed, close, np.arange(screened), source)
     return UserFeatures(
-        bars.index,
+        index,
         values,
         covered,
         waiting_for,
@@ -149,6 +161,5 @@ def _from_function(
         warnings + trace.findings.warnings(source),
         trace.doubt,
         leaks,
-        code=trace.code,
-        reads_data=bool(trace.read),
+        trace,
     )

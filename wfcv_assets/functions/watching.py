@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import decode_source
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,16 +32,20 @@ class Site:
 
 @dataclass(frozen=True)
 class Trace:
-    """`code` is the text of a function's modules, and `read` names all else that it read."""
+    """`code` has the text of each of a function's modules, and `read` names all else it read."""
 
     findings: Findings
     seals: Seals
-    code: list[bytes]
+    code: dict[str, bytes]
     read: list[str]
 
     @property
     def code_digest(self) -> str:
-        return fingerprint(sorted(text.hex() for text in self.code))
+        return fingerprint(sorted(text.hex() for text in self.code.values()))
+
+    @property
+    def sources(self) -> dict[str, str]:
+        return {path: decode_source(text) for path, text in self.code.items()}
 
     @property
     def doubt(self) -> str | None:
@@ -64,14 +69,17 @@ def run_watched(
     root = site.root.absolute()
     folder = existing_file(source.file, root).parent
 
+    def name(path: Path) -> str:
+        return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
     def run() -> tuple[Values, Trace]:
         with recording_reads(Territory(root, folder, site.data_folders, site.ignored)) as reads:
             opener = partial(open_function, source, root, reads, takes_bars=takes_bars)
             values, findings = work(opener)
         seals = {str(path): sealed for path, sealed in reads.seals.items()}
-        read = sorted(str(p.relative_to(root) if p.is_relative_to(root) else p) for p in reads.data)
-        read += ["the network"] * reads.used_network
-        return values, Trace(findings, seals, list(reads.code.values()), read)
+        read = sorted(map(name, reads.data)) + ["the network"] * reads.used_network
+        code = {name(path): text for path, text in reads.code.items()}
+        return values, Trace(findings, seals, code, read)
 
     values, trace = run()
     # A file that was saved between two calls of a function looks like a leak.

@@ -21,6 +21,11 @@ def instants_of(times: pd.DatetimeIndex | pd.Series) -> np.ndarray:
     return times.to_numpy("M8[us]")
 
 
+def rows_before(times: pd.DatetimeIndex, end: pd.Timestamp | None) -> int:
+    """How many of these sorted times precede `end`. With no end, all do."""
+    return len(times) if end is None else int(times.searchsorted(end))
+
+
 def parse_clock(text: str) -> timedelta:
     """Read "08:30" as the time since midnight. "24:00" is the day's end."""
     match = re.fullmatch(r"\s*(\d{1,2}):([0-5]\d)\s*", text)

@@ -112,7 +112,7 @@ def project_with_another_future(
         settings = plan.project.dataset(name)
         future = replace_future(table[table.index < cut.end], cut.time, settings.unit)
         write_parquet(path := folder / f"{name}.parquet", future.reset_index())
-        datasets[name] = settings.model_dump(include={"session", "returns"}) | {
+        datasets[name] = settings.model_dump(include={"session", "returns", "holdout"}) | {
             "bars": str(path),
             "adjustment": "ratio" if settings.unit == "percent" else "difference",
         }

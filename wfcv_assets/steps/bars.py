@@ -1,9 +1,13 @@
 """`bars`: read the files, and store the chunks that changed."""
 
+from dataclasses import replace
+
+from wfcv_assets.market.sessions import rows_before
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest, split_chunks
 from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.manifests import BarsManifest
+from wfcv_assets.store.marks import weekly_marks
 from wfcv_assets.store.snapshot import staging
 
 
@@ -12,11 +16,15 @@ def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
         return plan.bars
     from wfcv_assets.store.parsed import read_bars_cached
 
-    session = plan.settings.session
+    session, holdout = plan.settings.session, plan.settings.holdout_start
     reading = read_bars_cached(plan.bar_files, plan.settings, plan.folder / "parsed")
+    # Where prices leap is a fact about returns, and so is sealed with them.
+    spikes = [ts for ts in reading.summary.spikes if not holdout or ts < holdout.to_datetime64()]
+    summary = replace(reading.summary, spikes=spikes)
+    unsealed = reading.bars.iloc[: rows_before(reading.bars.index, holdout)]
     with staging(plan.bars.target) as stage:
         writer = ChunkWriter(plan.bars, stage, session)
-        for file, rows in split_chunks(reading.bars, reading.bar_size, session):
+        for file, rows in split_chunks(reading.bars, reading.bar_size, session, holdout):
             key = fingerprint(plan.bars_key, frame_digest(rows))
             writer.add(file, key, rows.copy)
         manifest = BarsManifest(
@@ -24,11 +32,13 @@ def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
             sources=plan.bar_files_key,
             bar_size=reading.bar_size,
             next_due=reading.next_due,
-            has_volume=bool(reading.bars["volume"].gt(0).any()),
+            has_volume=bool((unsealed if len(unsealed) else reading.bars)["volume"].gt(0).any()),
             unconfirmed_from=reading.unconfirmed_from,
-            facts=reading.summary.facts(),
-            warnings=reading.summary.warnings(),
-            warnings_by_kind=reading.summary.warnings_by_kind(),
+            marks=weekly_marks(reading.bars, session),
+            facts=summary.facts(),
+            warnings=summary.warnings(),
+            warnings_by_kind=summary.warnings_by_kind(),
+            holdout_warnings=[w for w in reading.summary.warnings() if w not in summary.warnings()],
         )
         writer.publish(manifest)
     return plan.bars.reread()

@@ -1,6 +1,7 @@
 """`features`: the built-in ones chunk by chunk, beside those that the user brings."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,16 +11,16 @@ from wfcv_assets.features.builtin import compute_builtin, warm_up_rows
 from wfcv_assets.features.sources import Builtin, Source
 from wfcv_assets.features.user import UserFeatures, load_features
 from wfcv_assets.functions.findings import LookAheadError
-from wfcv_assets.functions.named import Function
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
 from wfcv_assets.store.datasets import DatasetPlan, next_bars_due
 from wfcv_assets.store.manifests import FeaturesManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.snapshot import staging
+from wfcv_assets.store.trial_keys import weekly_values
 
 MAX_COLUMNS = 2_000
-_IDENTIFYING_ROWS = 500
+_ROWS_DIGESTED_IN_FORMAT_1 = 500
 
 
 def store_features(plan: DatasetPlan) -> ChunkedTable[FeaturesManifest]:
@@ -76,7 +77,7 @@ def store_features(plan: DatasetPlan) -> ChunkedTable[FeaturesManifest]:
             known_until=last.iloc[writer.chunks[-1].rows - 1],
             unconfirmed_from=min(unconfirmed, default=None),
             waiting=waiting,
-            identity=_identity(brought, columns),
+            **_identity(plan, list(brought.values()), columns),
             warnings=[warning for user in brought.values() for warning in user.warnings],
             unverified=[
                 f"{s} is not verified: {one.doubt}." for s, one in brought.items() if one.doubt
@@ -93,7 +94,8 @@ def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
         return {}
     bars, inputs = plan.bars.read(), {one.name: one.current_bars().read() for one in plan.inputs}
     given = plan.site, bars, inputs, plan.settings.session, plan.folder, next_bars_due(plan.inputs)
-    return {source: load_features(source, *given) for source in sources}
+    holdout = plan.settings.holdout_start
+    return {source: load_features(source, *given, holdout) for source in sources}
 
 
 def _columns(names: dict[Source, list[str]]) -> list[str]:
@@ -113,18 +115,32 @@ def _columns(names: dict[Source, list[str]]) -> list[str]:
     return sorted(name for columns in names.values() for name in columns)
 
 
-def _identity(brought: dict[Source, UserFeatures], columns: list[str]) -> str:
-    """What makes a feature set another trial. More bars do not, but a file's new values do."""
-    contents = [
-        sorted(text.hex() for text in user.code) + _first_values(user)
-        if isinstance(source, Function)
-        else frame_digest(user.rows(0, min(_IDENTIFYING_ROWS, user.covered)))
-        for source, user in brought.items()
+def _identity(plan: DatasetPlan, brought: list[UserFeatures], columns: list[str]) -> dict[str, Any]:
+    """What makes a feature set another trial: its columns, its code, and any data that it read."""
+    codes = [
+        sorted(text.hex() for text in user.trace.code.values()) if user.trace else []
+        for user in brought
     ]
-    return fingerprint(columns, contents)
+    first_rows = (user.rows(0, min(_ROWS_DIGESTED_IN_FORMAT_1, user.covered)) for user in brought)
+    formerly = [code or frame_digest(rows) for code, rows in zip(codes, first_rows, strict=True)]
+    values: dict[str, tuple[str, str]] = {}
+    sources: dict[str, str] = {}
+    for user in brought:
+        sources |= user.trace.sources if user.trace else {}
+        if not user.trace or user.trace.read:
+            values |= _weekly_values(plan, user)
+    return {
+        "identity": fingerprint(columns, sorted(codes)),
+        "identity_in_format_1": fingerprint(columns, formerly),
+        "values": values,
+        "code": sources,
+    }
 
 
-def _first_values(user: UserFeatures) -> list[str]:
-    """What tells apart the data that a function reads, and stays the same as that data grows."""
-    columns = map(user.values.read, user.columns if user.reads_data else [])
-    return [values[~np.isnan(values)][:_IDENTIFYING_ROWS].tobytes().hex() for values in columns]
+def _weekly_values(plan: DatasetPlan, user: UserFeatures) -> dict[str, tuple[str, str]]:
+    def values(start: int, stop: int) -> np.ndarray:
+        return np.stack([user.values.read(name, start, stop) for name in sorted(user.columns)])
+
+    # A file's values depend on when the bars are, and not on their prices.
+    bars = plan.bars.read(columns=["close"]).iloc[: user.covered, : int(bool(user.trace))]
+    return weekly_values(min(user.columns), bars, values, plan.settings.session)

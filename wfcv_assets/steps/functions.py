@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
@@ -14,6 +13,7 @@ from wfcv_assets.functions.history import History
 from wfcv_assets.functions.loading import Opener
 from wfcv_assets.functions.seals import seal
 from wfcv_assets.functions.watching import Trace, run_watched
+from wfcv_assets.market.sessions import Session
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import frame_digest
 from wfcv_assets.store.datasets import next_bars_due
@@ -21,6 +21,7 @@ from wfcv_assets.store.functions import VALUES, FunctionPlan
 from wfcv_assets.store.manifests import FunctionManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
+from wfcv_assets.store.trial_keys import weekly_values
 from wfcv_assets.targets.events import checked_events, has_sides
 from wfcv_assets.targets.own_labels import checked_labels
 from wfcv_assets.targets.weights import checked_weights
@@ -30,7 +31,6 @@ _CHECKS: dict[str, Check] = {
     "events": checked_events,
     "weights": checked_weights,
 }
-_IDENTIFYING_ROWS, _IDENTIFYING_SPAN = 500, pd.Timedelta(weeks=8)
 
 
 def store_functions(plan: Plan) -> None:
@@ -55,7 +55,8 @@ def _store_values(plan: Plan, function: FunctionPlan) -> None:
         function,
         trace,
         digest=fingerprint(frame_digest(values), sided),
-        identity=fingerprint(trace.code_digest, _first_values(values) if trace.read else None),
+        identity=fingerprint(trace.code_digest, None),
+        values=_weekly_values(function.role, bars, values, plan.session) if trace.read else {},
         has_sides=sided,
         known_until=bars["known_at"].iloc[wait.covered - 1],
         waiting=[wait.reason] if wait.reason else [],
@@ -65,11 +66,14 @@ def _store_values(plan: Plan, function: FunctionPlan) -> None:
         stage.publish(manifest)
 
 
-def _first_values(values: pd.DataFrame) -> str:
-    """What tells apart the data that a function reads, and stays the same as that data grows."""
-    known = values[np.nan_to_num(values.iloc[:, 0].to_numpy(float)) != 0]
-    first_weeks = known.index < values.index[0] + _IDENTIFYING_SPAN
-    return frame_digest(known[first_weeks].head(_IDENTIFYING_ROWS))
+def _weekly_values(
+    role: str, bars: pd.DataFrame, values: pd.DataFrame, session: Session
+) -> dict[str, tuple[str, str]]:
+    if "label_end" in values:  # the last labels are still to come
+        longest = (values["label_end"] - values.index).max()
+        values = values.loc[: values.index[-1] - 2 * longest]
+    column, closes = values.iloc[:, 0].to_numpy(float), bars[["close"]].iloc[: len(values)]
+    return weekly_values(f"`{role}`", closes, lambda start, stop: column[start:stop], session)
 
 
 def _store_model(plan: Plan, function: FunctionPlan) -> None:
@@ -93,6 +97,7 @@ def _manifest(plan: Plan, function: FunctionPlan, trace: Trace, **found: Any) ->
         key=function.key,
         root=str(plan.project.root),
         seals=[dict(trace.seals)],
+        code=trace.sources,
         warnings=trace.findings.warnings(function.source),
         unverified=[f"{function.source} is not verified: {trace.doubt}."] if trace.doubt else [],
         **found,

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from wfcv_assets.cv.oos import require_a_model
 from wfcv_assets.errors import listing
 from wfcv_assets.steps.checks import CHECKS, CheckResult, Staged
+from wfcv_assets.steps.trials import log_trial
 from wfcv_assets.store.files import update_json
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.manifests import OosManifest
@@ -16,7 +18,6 @@ from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.renames import follow_renames
 from wfcv_assets.store.schemas import SCHEMAS, validated
 from wfcv_assets.store.snapshot import Stage, staging
-from wfcv_assets.store.trials import log_trial
 from wfcv_assets.store.views import create_views, published_queries, scan
 
 
@@ -34,7 +35,8 @@ def publish_oos(plan: Plan, con: duckdb.DuckDBPyConnection) -> dict[str, CheckRe
         results = check_series(plan, plan.unpublished or plan.folds, stage.folder, con)
         if all(result.passed for result in results.values()):
             # The logs come first: a signal that anyone could have seen is always in them.
-            stage.publish(_manifest(plan, changes=_log(plan)))
+            logged = log_trial(plan)
+            stage.publish(_manifest(plan, changes=_issue(plan), **logged))
     return results
 
 
@@ -76,10 +78,9 @@ def _assemble(folds: list[FoldPlan], stage: Stage) -> None:
     )
 
 
-def _log(plan: Plan) -> list[str]:
-    """Write both logs, and return what to tell the user of that."""
+def _issue(plan: Plan) -> list[str]:
+    """Log the live signals, and return what to tell the user of that."""
     changes = follow_renames(plan.project, plan.name)  # before anything reads the issued log
-    log_trial(plan.project, plan.dataset.name, plan.name, plan.trial)
     plan.issued.mend()
     update_json(plan.issued.owner_file, plan.settings.model_dump(mode="json"))
     until, unconfirmed = plan.issued_until, plan.unconfirmed_from
@@ -106,7 +107,7 @@ def _live_folds(plan: Plan, until: pd.Timestamp | None) -> list[FoldPlan]:
     return [*finishing, plan.folds[-1]]
 
 
-def _manifest(plan: Plan, changes: list[str]) -> OosManifest:
+def _manifest(plan: Plan, **logged: Any) -> OosManifest:
     scores, folds_by_note = [fold.records.score for fold in plan.folds], defaultdict(list)
     for fold, score in zip(plan.folds, scores, strict=True):
         if score.note:
@@ -127,10 +128,9 @@ def _manifest(plan: Plan, changes: list[str]) -> OosManifest:
             "side": plan.recipe.task.side,
             "horizon": plan.returns.manifest.horizon or plan.settings.horizon,
         },
-        dataset=plan.trial["dataset"],
         rows=sum(score.rows for score in scores),
         signals=sum(score.signals for score in scores),
         notes=plan.returns.manifest.warnings + notes,
-        changes=changes,
         issued_until=plan.issued_until,
+        **logged,
     )

@@ -21,7 +21,7 @@ from wfcv_assets.store.manifests import BarsManifest, OosManifest, ReportManifes
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.schemas import validated
 from wfcv_assets.store.snapshot import staging
-from wfcv_assets.store.trials import trials_log
+from wfcv_assets.store.trials import trial_log
 from wfcv_assets.targets.task import Task
 
 _JUDGED = [
@@ -35,6 +35,8 @@ def store_report(plan: Plan) -> dict[str, str]:
     evidence = load_evidence(plan)
     assessment = assess(evidence)
     verdict = assessment.verdict
+    plan.trial.log_series(assessment.judgement.series)
+    plan.trial.log_result(verdict, assessment.metrics)
     with staging(plan.report.target) as stage:
         write_text(stage.folder / "report.html", render_report(evidence, assessment))
         stage.write("metrics.parquet", validated(assessment.metrics, "metrics"))
@@ -53,8 +55,7 @@ def load_evidence(plan: Plan) -> Evidence:
         return published.take(f"{name}.parquet").to_pandas()
 
     settings, folds = published.manifest.settings | published.manifest.resolved, table("folds")
-    trials = trials_log(plan.project, settings["dataset"]).rows
-    dataset = published.manifest.dataset or _dataset_of_format_1(published, folds, trials)
+    dataset = published.manifest.dataset or _dataset_of_format_1(plan, folds)
     oos, unit = _read_series(published), dataset["returns"]
     if names := published.names("bars/*.parquet"):
         bars = _read_bars(published, names)
@@ -68,7 +69,7 @@ def load_evidence(plan: Plan) -> Evidence:
         horizon=settings["horizon"],
         entry_delay=settings["entry_delay"],
         unit=unit,
-        trials=max(len(trials), 1),
+        trials=max(len(plan.trial.trials), 1),
         settings={key: _shown(value) for key, value in settings.items() if value},
         notes=plan.notes,
         bars=bars,
@@ -87,12 +88,11 @@ def _shown(value: Any) -> str:
     return f"[{', '.join(map(_shown, value))}]" if isinstance(value, list) else str(value)
 
 
-def _dataset_of_format_1(
-    published: Held[OosManifest], folds: pd.DataFrame, trials: pd.DataFrame
-) -> Any:
+def _dataset_of_format_1(plan: Plan, folds: pd.DataFrame) -> Any:
     """Its manifest lacks the dataset's settings, but its key tells which logged trial has them."""
+    published, looks = plan.published, trial_log(plan.project).looks(plan.trial.dataset)
     keys = list(zip(published.manifest.folds.values(), folds["complete"].tolist(), strict=True))
-    for trial in map(json.loads, trials["settings"]):
+    for trial in (json.loads(look.settings) for look in looks):
         if fingerprint(keys, trial) == published.manifest.key:
             return trial["dataset"]
     raise WfcvError(f"The settings that made {published.target} are not known. Use `wfcv run`.")

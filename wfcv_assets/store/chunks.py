@@ -7,14 +7,15 @@ that it reads has a new digest.
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import xxhash
 
-from wfcv_assets.market.sessions import Session, instants_of
+from wfcv_assets.market.sessions import Session, instants_of, rows_before
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.manifests import Chunk, TableManifest
@@ -24,7 +25,20 @@ Kind = TypeVar("Kind", bound=TableManifest)
 
 
 class ChunkedTable(Snapshot[Kind]):
-    """A stored table, indexed by `ts`."""
+    """A stored table, indexed by `ts`: all of it, or only what comes `before` its holdout.
+
+    No chunk spans the start of a holdout, so to leave it out is to leave out chunks.
+    """
+
+    def __init__(self, target: Path, kind: type[Kind], before: pd.Timestamp | None = None) -> None:
+        super().__init__(target, kind)
+        self._before, self.uncut = before, self.manifest
+        if before is not None:
+            earlier = [chunk for chunk in self.chunks if chunk.first < before.value // 1000]
+            self.manifest = _with_chunks(self.manifest, earlier)
+
+    def reread(self) -> Self:
+        return type(self)(self.target, type(self.manifest), self._before)
 
     @property
     def chunks(self) -> list[Chunk]:
@@ -73,7 +87,11 @@ class ChunkedTable(Snapshot[Kind]):
     @cached_property
     def weeks(self) -> dict[int, str]:
         """Each trading week's digest, in time order."""
-        return {week: digest for chunk in self.chunks for week, digest in chunk.weeks.items()}
+        weeks: dict[int, str] = {}
+        for chunk in self.chunks:
+            # The week in which a holdout starts may lie in two.
+            weeks |= {week: weeks.get(week, "") + digest for week, digest in chunk.weeks.items()}
+        return weeks
 
 
 class ChunkWriter:
@@ -97,28 +115,33 @@ class ChunkWriter:
             self.chunks.append(Chunk(file=file, key=key, **_described(frame, self._session)))
 
     def publish(self, manifest: TableManifest) -> None:
-        digest = fingerprint([chunk.weeks for chunk in self.chunks])
-        rows = sum(chunk.rows for chunk in self.chunks)
-        self._stage.publish(
-            manifest.model_copy(update={"chunks": self.chunks, "digest": digest, "rows": rows})
-        )
+        self._stage.publish(_with_chunks(manifest, self.chunks))
 
 
 def split_chunks(
-    bars: pd.DataFrame, bar_size: pd.Timedelta, session: Session
+    bars: pd.DataFrame, bar_size: pd.Timedelta, session: Session, holdout: pd.Timestamp | None
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Cut bars on a fixed grid into chunks of about 27,000 rows at most, each with a file name."""
     weeks = int(np.clip(4 * bar_size / pd.Timedelta(minutes=1), 1, 128))
     first, last = session.weeks(bars.index[[0, -1]]) // weeks * weeks
     opens = session.week_opens(np.arange(first, last + weeks + 1, weeks))
     bounds = pairwise(bars.index.searchsorted(opens))
+    sealed_from = rows_before(bars.index, holdout)
     for opening, (start, stop) in zip(opens, bounds, strict=False):
-        if stop > start:
-            yield f"{opening.date()}.parquet", bars.iloc[start:stop]
+        middle = np.clip(sealed_from, start, stop)
+        for suffix, rows in (("", bars.iloc[start:middle]), ("_holdout", bars.iloc[middle:stop])):
+            if len(rows):
+                yield f"{opening.date()}{suffix}.parquet", rows
 
 
 def frame_digest(frame: pd.DataFrame) -> str:
     return _digest(_arrays(frame), 0, len(frame))
+
+
+def _with_chunks(manifest: Kind, chunks: list[Chunk]) -> Kind:
+    digest = fingerprint([chunk.weeks for chunk in chunks])
+    rows = sum(chunk.rows for chunk in chunks)
+    return manifest.model_copy(update={"chunks": chunks, "digest": digest, "rows": rows})
 
 
 def _described(frame: pd.DataFrame, session: Session) -> dict[str, Any]:

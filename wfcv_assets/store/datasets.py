@@ -6,6 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
+import pandas as pd
+
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.features.sources import Builtin
 from wfcv_assets.functions.watching import Site
@@ -22,14 +24,18 @@ RESULTS_VERSION = 3
 
 class DatasetPlan:
     """A table is *consistent* if it matches the settings and the stored tables that it was built
-    from, and *due* if it is not, or if the user's files have changed since."""
+    from, and *due* if it is not, or if the user's files have changed since.
 
-    def __init__(self, project: Project, name: str) -> None:
+    If `sealed`, its tables end where its holdout starts, and so does all that is made from them.
+    """
+
+    def __init__(self, project: Project, name: str, *, sealed: bool = False) -> None:
         self.project, self.name = project, name
         self.settings = project.dataset(name)
         self.folder = project.dataset_folder(name)
-        self.bars = ChunkedTable(self.folder / "bars", BarsManifest)
-        self.features = ChunkedTable(self.folder / "features", FeaturesManifest)
+        self.seal: pd.Timestamp | None = self.settings.holdout_start if sealed else None
+        self.bars = ChunkedTable(self.folder / "bars", BarsManifest, self.seal)
+        self.features = ChunkedTable(self.folder / "features", FeaturesManifest, self.seal)
 
     @cached_property
     def inputs(self) -> list["DatasetPlan"]:
@@ -64,7 +70,7 @@ class DatasetPlan:
 
     @property
     def features_key(self) -> str:
-        upstream = [(plan.bars_key, plan.bars.manifest.digest) for plan in (self, *self.inputs)]
+        upstream = [(plan.bars_key, plan.bars.uncut.digest) for plan in (self, *self.inputs)]
         due = next_bars_due(self.inputs).values()
         return fingerprint(self.settings.canonical("features"), upstream, *due)
 
@@ -73,7 +79,15 @@ class DatasetPlan:
             raise WfcvError(
                 f"The bars of {self.name} are missing or stale. Materialize them first."
             )
+        if not self.bars.chunks:
+            raise WfcvError(
+                f"holdout = {self.settings.holdout} seals every bar of {self.name}. "
+                "Set a later date."
+            )
         return self.bars
+
+    def is_sealed_at(self, time: datetime | None) -> bool:
+        return self.seal is not None and time is not None and time >= self.seal
 
     @property
     def consistent(self) -> bool:
@@ -91,8 +105,9 @@ class DatasetPlan:
 
     @property
     def notes(self) -> list[str]:
-        """What anyone who relies on this data should know about it."""
-        return [*self.bars.manifest.warnings, *self.features.manifest.notes]
+        """What anyone who relies on this data should know about its bars."""
+        bars = self.bars.manifest
+        return [*bars.warnings, *([] if self.seal else bars.holdout_warnings)]
 
 
 def next_bars_due(datasets: Iterable[DatasetPlan]) -> dict[str, datetime]:

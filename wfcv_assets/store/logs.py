@@ -37,9 +37,7 @@ class Log:
 
     @property
     def contents(self) -> list[bytes]:
-        for path, part in self._parts.items():
-            if not part:
-                raise WfcvError(f"The log {path} is damaged. `wfcv run` sets it aside.")
+        self.require_whole()
         return [part.content for part in self._parts.values() if part]
 
     @property
@@ -53,33 +51,36 @@ class Log:
     @property
     def sound(self) -> bool:
         """Whether there is nothing to mend."""
-        return all(part and _read(path) == _read(_copy(path)) for path, part in self._parts.items())
+        return all(
+            part and _read(path) == _read(copy_of(path)) for path, part in self._parts.items()
+        )
+
+    @property
+    def unreadable(self) -> list[Path]:
+        return [path for path, part in self._parts.items() if not part]
 
     @property
     def lost(self) -> list[Path]:
         """The damaged files whose rows no copy holds."""
-        unreadable = [path for path, part in self._parts.items() if not part]
-        return unreadable + [path for path in self._set_aside if path.suffix != _RESTORED]
+        return self.unreadable + [path for path in self._set_aside if path.suffix != _RESTORED]
 
     @property
     def notes(self) -> list[str]:
-        """Said for as long as a damaged file lies beside the log."""
-        restored = [path for path in self._set_aside if path.suffix == _RESTORED]
-        return [
-            *(f"A log was damaged: some of its rows are only in {path}." for path in self.lost),
-            *(f"A log was damaged, and its copy restored it. Remove {path}." for path in restored),
-        ]
+        return damage_notes(self.unreadable, self._set_aside)
+
+    def require_whole(self) -> None:
+        if self.unreadable:
+            raise damaged_log(self.unreadable[0])
 
     def mend(self) -> None:
         """Make each file and its copy alike again. What is damaged is renamed, never removed."""
         for path, part in self._parts.items():
-            for file in (path, _copy(path)):
+            for file in (path, copy_of(path)):
                 content = _read(file)
                 if part and content == part.content:
                     continue
                 if content is not None and not self._parse(content):
-                    mark = f"damaged-{now():%Y%m%dT%H%M%S%f}{_RESTORED if part else ''}"
-                    file.rename(path.with_suffix(f".{mark}"))
+                    set_aside(file, path, restored=bool(part))
                 if part:
                     write_bytes(file, part.content)
         del self._parts
@@ -92,7 +93,7 @@ class Log:
             rows = validated(rows[self.columns], self._table)
             earlier = self._parts.get(path := self.folder / f"{stem}.parquet")
             write_parquet(path, pd.concat([earlier.table.to_pandas(), rows]) if earlier else rows)
-            write_bytes(_copy(path), path.read_bytes())
+            write_bytes(copy_of(path), path.read_bytes())
             del self._parts
 
     @cached_property
@@ -102,7 +103,7 @@ class Log:
         paths = {*self.folder.glob(f"{self._stem}.parquet"), *(c.with_suffix("") for c in copies)}
         parts = {}
         for path in sorted(paths):
-            own, copy = _read(path), _read(_copy(path))
+            own, copy = _read(path), _read(copy_of(path))
             contents = dict.fromkeys(filter(None, (own, copy)))
             readable = filter(None, (self._parse(one, alike=own == copy) for one in contents))
             parts[path] = max(readable, key=lambda part: len(part.table), default=None)
@@ -125,7 +126,26 @@ def now() -> pd.Timestamp:
     return pd.Timestamp.now("UTC").as_unit("us")
 
 
-def _copy(path: Path) -> Path:
+def damaged_log(path: Path) -> WfcvError:
+    return WfcvError(f"The log {path} is damaged. `wfcv run` sets it aside.")
+
+
+def set_aside(file: Path, path: Path, *, restored: bool) -> None:
+    """Rename a damaged `file`, which is the log's `path` or its copy."""
+    file.rename(path.with_suffix(f".damaged-{now():%Y%m%dT%H%M%S%f}{_RESTORED * restored}"))
+
+
+def damage_notes(unreadable: list[Path], aside: list[Path]) -> list[str]:
+    """Said for as long as a damaged file lies beside the log."""
+    restored = [path for path in aside if path.suffix == _RESTORED]
+    lost = unreadable + [path for path in aside if path not in restored]
+    return [
+        *(f"A log was damaged: some of its rows are only in {path}." for path in lost),
+        *(f"A log was damaged, and its copy restored it. Remove {path}." for path in restored),
+    ]
+
+
+def copy_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.copy")
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -51,8 +51,10 @@ class BarsManifest(TableManifest):
     bar_size: timedelta = timedelta(0)
     next_due: datetime | None = None  # of resampled bars: the earliest `known_at` of another
     has_volume: bool = False
+    marks: list[str] = []
     facts: dict[str, str] = {}
     warnings_by_kind: dict[str, list[str]] = {}
+    holdout_warnings: list[str] = []  # only for those who open it
 
 
 class Brought(Manifest):
@@ -60,15 +62,14 @@ class Brought(Manifest):
 
     root: str = ""
     seals: list[dict[str, str]] = []
-    identity: str = ""  # what makes it another trial
+    # What makes it another trial: a digest of its code, and those of any data that it read.
+    identity: str = ""
+    values: dict[str, tuple[str, str]] = {}
+    code: dict[str, str] = {}  # each module's text, by its path
     known_until: datetime | None = None
     warnings: list[str] = []
     waiting: list[str] = []
     unverified: list[str] = []
-
-    @property
-    def notes(self) -> list[str]:
-        return [*self.unverified, *self.warnings, *self.waiting]
 
     def is_outdated(self, root: Path) -> bool:
         # A copy of the project must look at its own files.
@@ -83,6 +84,7 @@ class Brought(Manifest):
 
 
 class FeaturesManifest(TableManifest, Brought):
+    identity_in_format_1: str = ""
     changes: list[str] = []
 
 
@@ -123,6 +125,12 @@ class OosManifest(Manifest):
     notes: list[str] = []
     changes: list[str] = []  # for `wfcv run` to say, and not the report
     issued_until: datetime | None = None
+    trial: str = ""  # its id in the log
+    data_digest: str = ""
+    last_session: date | None = None
+    holdout: date | None = None
+    holdout_start: datetime | None = None
+    opened: bool = False
 
 
 class ReportManifest(Manifest):

@@ -4,6 +4,7 @@ An asset's key is a digest of the settings that decide it, and of the contents t
 """
 
 from collections import ChainMap
+from datetime import date
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -35,8 +36,9 @@ from wfcv_assets.store.manifests import (
     ReportManifest,
     ReturnsManifest,
 )
+from wfcv_assets.store.published_trials import PublishedTrial
 from wfcv_assets.store.snapshot import Snapshot
-from wfcv_assets.store.trials import trials_log
+from wfcv_assets.store.trials import trial_log
 
 _INGEST_FIRST = "The stored {} are missing or stale. Materialize them first, or use `wfcv run`."
 
@@ -47,7 +49,9 @@ class Plan:
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.name = project, name
         self.settings = project.experiment(name)
-        self.dataset = DatasetPlan(project, self.settings.dataset)
+        opens = self.settings.open_holdout
+        self.dataset = DatasetPlan(project, self.settings.dataset, sealed=not opens)
+        self._refuse_a_holdout_misused()
         self.session = self.dataset.settings.session
         self.folder = project.experiment_folder(name)
         self.cache = FitCache(project.fits_folder, project.compute)
@@ -56,7 +60,10 @@ class Plan:
         self.published = Snapshot(self.folder / "published", OosManifest)
         self.report = Snapshot(self.folder / "report", ReportManifest)
         self.issued = IssuedLog(project, name)
-        self.trials = trials_log(project, self.dataset.name)
+
+    @property
+    def trial(self) -> PublishedTrial:
+        return PublishedTrial(self.project, self.name, self.published.manifest)
 
     def hold(self) -> Held[OosManifest]:
         """From now on, see one version of the published series, whatever runs publish."""
@@ -97,7 +104,7 @@ class Plan:
         if not (names := self.settings.functions["model"].inputs):
             return {}
         bars = self.dataset.current_bars()
-        start = lay_folds(bars.first, bars.last, self.settings, self.session)[0].val_start
+        start = self._folds_of(bars)[0].val_start
         tables = {name: self.datasets[name].current_bars().read() for name in names}
         return {name: table[table["known_at"] <= start] for name, table in tables.items()}
 
@@ -130,12 +137,11 @@ class Plan:
         folds = [(fold.signals.key, fold.complete) for fold in self.folds]
         tried = self.settings.canonical(), self.dataset.settings.canonical()
         data = self.dataset.bars.manifest.digest, self.dataset.features.manifest.identity
-        return fingerprint(folds, tried, data, self.unconfirmed_from, *self._identities.values())
+        return fingerprint(folds, tried, data, self.unconfirmed_from, *self.identities.values())
 
     @property
     def report_key(self) -> str:
-        trials = len(self.trials.rows)
-        return fingerprint(self.published.manifest.key, trials, self.notes, version("wfcv"))
+        return fingerprint(self.published.manifest.key, self.trial.key, self.notes, version("wfcv"))
 
     @property
     def consistent(self) -> bool:
@@ -165,8 +171,8 @@ class Plan:
 
     @property
     def oos_due(self) -> bool:
-        begun = self.trials.paths and self.issued.owner_file.exists()
-        logged = begun and self.trials.sound and self.issued.sound
+        begun = self.trial.name and self.issued.owner_file.exists()
+        logged = begun and trial_log(self.project).sound and self.issued.sound
         return not (self.published.matches(self.oos_key) and logged)
 
     @property
@@ -185,8 +191,8 @@ class Plan:
     def lay_folds(self) -> list[Fold]:
         if not self.dataset.consistent:
             raise WfcvError(_INGEST_FIRST.format("`bars` and `features`"))
-        features = self.dataset.features
-        return lay_folds(features.first, features.last, self.settings, self.session)
+        self.dataset.current_bars()
+        return self._folds_of(self.dataset.features)
 
     @cached_property
     def folds(self) -> list[FoldPlan]:
@@ -215,7 +221,8 @@ class Plan:
         """Rows known from this time on may rest on a line that is still being written."""
         times = [one.bars.manifest.unconfirmed_from for one in self.datasets.values()]
         times.append(self.dataset.features.manifest.unconfirmed_from)
-        return min((pd.Timestamp(time) for time in times if time), default=None)
+        first = min((pd.Timestamp(time) for time in times if time), default=None)
+        return None if self.dataset.is_sealed_at(first) else first
 
     @property
     def issued_until(self) -> pd.Timestamp | None:
@@ -235,6 +242,8 @@ class Plan:
         until, features = self.issued_until, self.dataset.features.reread()
         if until is None or not features.chunks or features.last >= until:
             return []
+        if self.dataset.is_sealed_at(until):
+            return []
         return [
             f"The data shrank: it ends at {features.last:%Y-%m-%d %H:%M} UTC, but signals were "
             f"issued up to {until:%Y-%m-%d %H:%M}. The latest signal is not live, and none is "
@@ -243,45 +252,69 @@ class Plan:
         ]
 
     @property
-    def trial(self) -> dict[str, Any]:
-        """What was tried, apart from the data that it was tried on."""
-        dataset = self.dataset.settings.model_dump(mode="json", exclude={"bars"})
-        dataset["feature_digest"] = self.dataset.features.manifest.identity
-        settings = self.settings.model_dump(mode="json") | {"dataset": dataset}
-        settings |= {"function_digests": self._identities} if self.functions else {}
-        # Version 0.1.0 gave other results for the same settings, but for the classic recipe.
-        classic = self.settings.is_classifier and self.settings.outcome == "return"
-        as_released = classic and not self.returns.manifest.enters_at_open
-        return settings if as_released else settings | {"method": 2}
-
-    @property
     def notes(self) -> list[str]:
         """What anyone who relies on the published series should know."""
-        own = [note for one in self.functions.values() for note in one.found.notes]
-        made = [*self.dataset.notes, *own, *self.published.manifest.notes]
-        return [*self.shrinkage, *made, *self.trials.notes, *self.issued.notes]
+        holdout = self.trial.holdout
+        own = [note for one in self.brought for note in (*one.unverified, *one.warnings)]
+        made = [*self.dataset.notes, *own, *self.waiting, *self.published.manifest.notes]
+        logs = [*trial_log(self.project).notes, *self.issued.notes]
+        return [*self.shrinkage, *(holdout.notes if holdout else ()), *made, *logs]
 
     @property
     def unverified(self) -> list[str]:
         """The user's files and functions for which the look-ahead check cannot vouch."""
-        return [doubt for brought in self._brought for doubt in brought.unverified]
+        return [doubt for brought in self.brought for doubt in brought.unverified]
 
     @property
     def waiting(self) -> list[str]:
         """Why the latest bars are not scored yet."""
-        return [reason for brought in self._brought for reason in brought.waiting]
+        late = [one for one in self.brought if not self.dataset.is_sealed_at(one.known_until)]
+        return [reason for one in late for reason in one.waiting]
 
     @property
     def _follows_a_rule(self) -> bool:
         return "events" in self.functions and self.functions["events"].found.has_sides
 
     @property
-    def _brought(self) -> list[Brought]:
+    def brought(self) -> list[Brought]:
+        """Its features, and what each of its functions gave."""
         return [self.dataset.features.manifest, *(one.found for one in self.functions.values())]
 
     @property
-    def _identities(self) -> dict[str, str]:
+    def identities(self) -> dict[str, str]:
         return {role: one.found.identity for role, one in self.functions.items()}
+
+    @cached_property
+    def _known_until(self) -> pd.Timestamp | None:
+        times = [one.known_until for one in self.brought if one.known_until]
+        if self.dataset.seal:  # the same, whether or not the holdout has bars yet
+            times.append(self.dataset.features.last + self.dataset.bars.manifest.bar_size)
+        return min(times, default=None)
+
+    def _refuse_a_holdout_misused(self) -> None:
+        own, outcome = self.dataset.settings, self.settings.functions.get("outcome")
+        if self.settings.open_holdout and not own.holdout:
+            raise WfcvError(
+                f"open_holdout has no effect: the dataset {self.dataset.name} has no `holdout`."
+            )
+        # Features may read another market's holdout, but labels would be its returns.
+        for name in outcome.inputs if outcome else ():
+            if (day := self.project.dataset(name).holdout) and day < (own.holdout or date.max):
+                raise WfcvError(
+                    f"{outcome} would make labels from the holdout of its input {name}. "
+                    f"Set holdout = {day} on the dataset {self.dataset.name} too."
+                )
+
+    def _folds_of(self, table: ChunkedTable[Any]) -> list[Fold]:
+        try:
+            if not table.chunks:
+                raise WfcvError("No bar has features.")
+            return lay_folds(table.first, table.last, self.settings, self.session)
+        except WfcvError as error:
+            if table.chunks == table.uncut.chunks:
+                raise
+            day = self.dataset.settings.holdout
+            raise WfcvError(f"{error} Or set a later holdout: {day} seals the rest.") from None
 
     def _plan_function(self, role: str) -> FunctionPlan:
         source = self.settings.functions[role]
@@ -307,12 +340,9 @@ class Plan:
         signals = fingerprint(
             signals, boosters, features.digest_of(ahead), returns.digest_of(ahead)
         )
-        known_until = min(
-            (one.known_until for one in self._brought if one.known_until), default=None
-        )
         return FoldPlan(
             fold,
-            known_until is not None and known_until >= fold.val_end,
+            self._known_until is not None and self._known_until >= fold.val_end,
             Partition(self.folder / "labels" / fold.key, labels, FoldManifest[Labels], self.cache),
             Partition(
                 self.folder / "boosters" / fold.key, boosters, FoldManifest[Choice], self.cache

@@ -11,7 +11,7 @@ from wfcv_assets.store.manifests import FoldManifest, OosManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.renames import remember_owners
 from wfcv_assets.store.snapshot import Snapshot
-from wfcv_assets.store.trials import remember_bars, trials_log
+from wfcv_assets.store.trials import trial_log
 
 
 def prune(project: Project, dry_run: bool = False) -> dict[Path, int]:
@@ -32,8 +32,7 @@ def prune(project: Project, dry_run: bool = False) -> dict[Path, int]:
         if not dry_run:
             # Older logs can be told only by the results that are about to go.
             remember_owners(project)
-            for path in trials_log(project, "*").paths:
-                remember_bars(project, path.stem)
+            trial_log(project).mend()
             for path in unneeded:
                 shutil.rmtree(path)
     return sizes

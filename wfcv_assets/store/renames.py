@@ -11,7 +11,8 @@ from wfcv_assets.store.files import read_json, update_json
 from wfcv_assets.store.issued import issued_logs
 from wfcv_assets.store.manifests import OosManifest
 from wfcv_assets.store.snapshot import Snapshot
-from wfcv_assets.store.trials import bars_marks, experiment_key
+from wfcv_assets.store.trial_keys import experiment_key
+from wfcv_assets.store.trials import trial_log
 
 Table = dict[str, Any]
 
@@ -90,4 +91,5 @@ def _same_dataset(project: Project, before: Table, after: Table) -> bool:
     if old == new:
         return True
     gone_or_alike = project.datasets.get(old) in (None, project.datasets.get(new))
-    return gone_or_alike and bool(bars_marks(project, old) & bars_marks(project, new))
+    marks = trial_log(project).marks
+    return gone_or_alike and bool(marks(old) & marks(new))

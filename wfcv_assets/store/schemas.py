@@ -10,7 +10,7 @@ from wfcv_assets.errors import WfcvError
 _TIME = pd.DatetimeTZDtype("us", "UTC")
 _FINITE = pa.Check(lambda values: not np.isinf(values.to_numpy()).any(), name="finite")
 _KINDS = {
-    "ts known_at issued_at scored_at": pa.Column(_TIME),
+    "ts known_at issued_at scored_at judged_at opened_at": pa.Column(_TIME),
     "train_start train_end val_start val_end purge_at": pa.Column(_TIME, coerce=True),
     "label_end": pa.Column(_TIME, nullable=True),
     "open high low close raw_close": pa.Column(float, _FINITE),
@@ -22,13 +22,15 @@ _KINDS = {
     "cv_loss oos_loss gain drift value": pa.Column(float, nullable=True),
     "label": pa.Column(float, pa.Check.isin([0, 1]), nullable=True),
     "direction": pa.Column(np.int8, pa.Check.isin([-1, 0, 1])),
-    "signal tradable complete chosen": pa.Column(bool),
+    "signal tradable complete chosen opened edge": pa.Column(bool),
     "fold_id train_rows rows_purged val_rows signals": pa.Column(int),
     "rounds trees": pa.Column("Int64", nullable=True, coerce=True),
     "status": pa.Column(str, pa.Check.isin(["ok", "empty", "constant"])),
     "model": pa.Column("str", nullable=True, coerce=True),
     "session settings feature note metric trial first_experiment": pa.Column(),
-    "fold contract item": pa.Column(nullable=True),
+    "experiment wfcv_version data_digest last_session headline verdict metrics": pa.Column(),
+    "file source": pa.Column(),
+    "fold contract item holdout": pa.Column(nullable=True),
 }
 _COLUMNS = {name: column for names, column in _KINDS.items() for name in names.split()}
 
@@ -85,6 +87,13 @@ _TABLES: dict[str, tuple[str, list[pa.Check]]] = {
     "metrics": ("fold metric item value", []),
     "issued": (f"{_SIGNALS} issued_at model", [_IN_ORDER]),
     "trials": ("trial first_experiment scored_at settings", []),
+    "trial_results": (
+        "trial experiment judged_at wfcv_version data_digest last_session holdout opened edge "
+        "headline verdict metrics",
+        [],
+    ),
+    "trial_code": ("trial file source", []),
+    "openings": ("trial experiment opened_at holdout last_session", []),
 }
 SCHEMAS = {
     table: pa.DataFrameSchema({name: _COLUMNS[name] for name in names.split()}, checks, name=table)

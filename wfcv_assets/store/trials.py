@@ -1,83 +1,243 @@
-"""The log of every setting that was tried on a series of bars, whatever its dataset was called."""
+"""The log of every setting that was tried on a series of bars, whatever its dataset was called.
+
+Its entries are labelled with their kind and their dataset's name, and most with their trial:
+`tried`, `code` and `bars` are written here, and `series` and `results` by `published_trials.py`.
+"""
 
 import json
-import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property, lru_cache
 from typing import Any
 
-import pandas as pd
+import pyarrow as pa
+from pydantic import field_serializer, field_validator
 
-from wfcv_assets.errors import WfcvError
+from wfcv_assets.functions.seals import stamp
 from wfcv_assets.project import Project
-from wfcv_assets.records import fingerprint
-from wfcv_assets.settings import DatasetSettings, ExperimentSettings
-from wfcv_assets.store.chunks import ChunkedTable
-from wfcv_assets.store.files import read_json, update_json
-from wfcv_assets.store.logs import Log, now
-from wfcv_assets.store.manifests import TableManifest
+from wfcv_assets.records import Record, fingerprint
+from wfcv_assets.store.entries import EntryLog, parse
+from wfcv_assets.store.files import read_json
+from wfcv_assets.store.issued import IssuedLog
+from wfcv_assets.store.logs import Log, copy_of, damage_notes
+from wfcv_assets.store.marks import current_marks, lasting_marks
+from wfcv_assets.store.trial_keys import agree, trial_key
 
 
-def trials_log(project: Project, dataset: str) -> Log:
-    return Log(project.logs_folder / "trials", dataset, "trials")
+class Look(Record):
+    """A trial was scored from `scored_at` on, under one state of the holdout, up to a session."""
+
+    trial: str = ""
+    dataset: str
+    experiment: str
+    scored_at: datetime
+    settings: str
+    values: dict[str, tuple[str, str]] = {}  # see `trial_keys.py`
+    holdout: date | None = None
+    opened: bool = False
+    last_session: date
+
+    @field_validator("values", mode="before")
+    @classmethod
+    def _from_text(cls, values: Any) -> Any:
+        return json.loads(values) if isinstance(values, str) else values
+
+    @field_serializer("values")
+    def _as_text(self, values: Any) -> str:
+        return json.dumps(values, sort_keys=True)
 
 
-def log_trial(project: Project, dataset: str, experiment: str, settings: dict[str, Any]) -> None:
-    """Add this trial. Datasets on the same bars share theirs, so each gets any that it lacks."""
-    marks = remember_bars(project, dataset)
-    names = {dataset, *(path.stem for path in trials_log(project, "*").paths)}
-    logs = {
-        n: trials_log(project, n) for n in names if n == dataset or marks & bars_marks(project, n)
-    }
-    for log in logs.values():
-        log.mend()
-    row = _trial_key(text := json.dumps(settings, sort_keys=True)), experiment, now(), text
-    tables = [log.rows for log in logs.values() if log.paths]
-    known = pd.concat(
-        [*tables, pd.DataFrame([row], columns=logs[dataset].columns)], ignore_index=True
-    )
-    keys = {text: _trial_key(text) for text in set(known["settings"])}
-    known = known.sort_values("scored_at", kind="stable")
-    known = known[~known["settings"].map(keys).duplicated()]
-    for name in logs.keys() & project.datasets.keys():
-        logged = logs[name].rows["settings"].map(keys)
-        logs[name].append(name, known[~known["settings"].map(keys).isin(logged)])
+@dataclass(frozen=True)
+class Trial:
+    """Its `looks`, earliest first. Logs that were merged may each have given it an id."""
+
+    looks: list[Look]
+
+    @property
+    def first(self) -> Look:
+        return self.looks[0]
+
+    @property
+    def name(self) -> str:
+        """Unlike its id, this tells the same settings on two markets apart."""
+        return f"{self.first.dataset}/{self.first.trial}"
+
+    @cached_property
+    def labels(self) -> list[tuple[str, str]]:
+        """Each dataset and id under which it has entries."""
+        return sorted({(look.dataset, look.trial) for look in self.looks})
+
+    def holds(self, look: Look) -> bool:
+        return any(one.trial == look.trial for one in self.looks) or all(
+            agree(one.values, look.values) for one in self.looks
+        )
 
 
-def bars_marks(project: Project, dataset: str) -> set[str]:
-    """Two datasets are on the same bars if they share a mark: their path, or a week's contents."""
-    marks = set(read_json(project.logs_folder / "trials" / f"{dataset}.json").get("marks", []))
-    if table := project.datasets.get(dataset):
-        marks.add(fingerprint(os.path.normpath(str(table.get("bars"))), table.get("symbol")))
-    weeks = ChunkedTable(project.dataset_folder(dataset) / "bars", TableManifest).weeks
-    return marks.union(list(weeks.values())[:-1])  # the last is still growing
+class TrialLog:
+    """A project's trials, as they were when first looked at or last written."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.entries = EntryLog(project.logs_folder / "trials")
+        self.stamp = stamp(self.entries.folder)
+        self._trials: dict[str, list[Trial]] = {}
+        self._marks: dict[str, set[str]] = {}
+
+    def on(self, dataset: str) -> list[Trial]:
+        """Every trial on this dataset's bars, earliest first."""
+        if dataset not in self._trials:
+            looks = [look for name in self.datasets_like(dataset) for look in self.looks(name)]
+            self._trials[dataset] = _as_trials(looks)
+        return self._trials[dataset]
+
+    def datasets_like(self, dataset: str) -> list[str]:
+        """It, and those with trials that are on the same bars, even if since removed."""
+        names = {*self._format_1, *(entry.labels[1] for entry in self.entries.find("tried"))}
+        alike = (name for name in names - {dataset} if self.marks(name) & self.marks(dataset))
+        return sorted({dataset, *alike})
+
+    def marks(self, dataset: str) -> set[str]:
+        if dataset not in self._marks:
+            self._marks[dataset] = self._remembered(dataset) | current_marks(self.project, dataset)
+        return self._marks[dataset]
+
+    def looks(self, dataset: str) -> list[Look]:
+        """All that are logged under this name."""
+        return [*self._looks_of_format_1(dataset), *self._stored_looks(dataset)]
+
+    def require_whole(self, dataset: str) -> None:
+        for name in self.datasets_like(dataset):
+            self.entries.require_whole("tried", name)
+            if name in self._format_1:
+                self._format_1[name].require_whole()
+
+    @cached_property
+    def sound(self) -> bool:
+        return self.entries.sound and all(log.sound for log in self._format_1.values())
+
+    @property
+    def notes(self) -> list[str]:
+        unreadable = [path for log in self._format_1.values() for path in log.unreadable]
+        return damage_notes(unreadable, []) + self.entries.notes
+
+    def add(self, look: Look, code: Mapping[str, str], formerly: str = "") -> str:
+        """Log a look, and return its trial's id. `formerly` is its settings in format 1."""
+        self.mend()
+        self.remember_bars(look.dataset)
+        keys = {trial_key(text) for text in (look.settings, formerly) if text}
+        known = (
+            trial.first.trial
+            for trial in self.on(look.dataset)
+            if any(trial_key(one.settings) in keys for one in trial.looks) and trial.holds(look)
+        )
+        trial = next(known, fingerprint(trial_key(look.settings), look.values))
+        if code and not self.entries.find("code", look.dataset, trial):
+            files = pa.table({"file": list(code), "source": list(code.values())})
+            self.entries.put(("code", look.dataset, trial), files)
+        self._store(look.model_copy(update={"trial": trial}))
+        return trial
+
+    def remember_bars(self, dataset: str) -> None:
+        """Keep a dataset's marks, for when its name and its stored bars are gone."""
+        self._marks.clear()
+        self._trials.clear()
+        marks = self._remembered(dataset) | lasting_marks(self.project, dataset)
+        if marks != self._stored_marks(dataset):
+            table = pa.table({"mark": sorted(marks)})
+            self.entries.put(("bars", dataset), table, self.entries.find("bars", dataset))
+
+    def mend(self) -> None:
+        """Repair what is damaged, and move the logs of format 1 into entries."""
+        self.entries.mend()
+        for dataset, log in self._format_1.items():
+            log.mend()
+            self.remember_bars(dataset)
+            for look in self._looks_of_format_1(dataset):
+                self._store(look)
+            for path in log.paths:
+                for file in (copy_of(path), path, path.with_suffix(".json")):
+                    file.unlink(missing_ok=True)
+        for name in ("_format_1", "sound"):
+            vars(self).pop(name, None)
+
+    def _store(self, look: Look) -> None:
+        labels = "tried", look.dataset, look.trial
+        stored = self._stored_looks(look.dataset, look.trial)
+        if (looks := _joined([*stored, look])) != stored:
+            table = pa.Table.from_pylist([one.model_dump() for one in looks])
+            self.entries.put(labels, table, self.entries.find(*labels))
+            self._trials.clear()
+
+    def _stored_looks(self, *labels: str) -> list[Look]:
+        return [
+            look for one in self.entries.read("tried", *labels).values() for look in _looks(one)
+        ]
+
+    def _stored_marks(self, dataset: str) -> set[str]:
+        contents = self.entries.read("bars", dataset).values()
+        return {mark for content in contents for mark in parse(content)["mark"].to_pylist()}
+
+    def _remembered(self, dataset: str) -> set[str]:
+        beside_the_log = read_json(self.entries.folder / f"{dataset}.json").get("marks", [])
+        return self._stored_marks(dataset).union(beside_the_log)
+
+    @cached_property
+    def _format_1(self) -> dict[str, Log]:
+        """It had one file for each dataset."""
+        folder = self.entries.folder
+        parts = (path.name.split(".") for path in folder.glob("*.parquet*"))
+        names = {name for name, suffix, *_ in parts if name and suffix == "parquet"}
+        return {name: Log(folder, name, "trials") for name in sorted(names)}
+
+    def _looks_of_format_1(self, dataset: str) -> Iterator[Look]:
+        """It did not say how far a trial was scored: at most, to the last bar that was issued."""
+        log = self._format_1.get(dataset)
+        for row in log.rows.to_dict("records") if log else ():
+            experiment = row.pop("first_experiment")
+            last = IssuedLog(self.project, experiment).until or row["scored_at"]
+            yield Look(**row, dataset=dataset, experiment=experiment, last_session=last.date())
 
 
-def remember_bars(project: Project, dataset: str) -> set[str]:
-    """Keep a dataset's marks beside its log, for when its name and its stored bars are gone."""
-    marks = bars_marks(project, dataset)
-    update_json(project.logs_folder / "trials" / f"{dataset}.json", {"marks": sorted(marks)})
-    return marks
+_shared: list[TrialLog] = []
 
 
-def experiment_key(settings: dict[str, Any]) -> str:
-    """What tells one experiment from another on the same dataset."""
-    return _as_read_today(ExperimentSettings, settings | {"dataset": "any"})
+def trial_log(project: Project) -> TrialLog:
+    """One for all the plans of a loaded project, for as long as its folder stays the same."""
+    for log in _shared:
+        if log.project is project and log.stamp == stamp(log.entries.folder):
+            return log
+    _shared[:] = [log := TrialLog(project)]
+    return log
 
 
-def _trial_key(text: str) -> str:
-    settings = json.loads(text)
-    dataset = settings["dataset"] | {"bars": "any"}
-    dataset["features"] = [source or "builtin" for source in dataset["features"]]
-    made_by = (
-        dataset.pop("feature_digest"),
-        settings.pop("method", 1),
-        settings.pop("function_digests", None),
-    )
-    return fingerprint(_as_read_today(DatasetSettings, dataset), experiment_key(settings), made_by)
+@lru_cache(maxsize=10_000)
+def _looks(content: bytes) -> list[Look]:
+    return [Look(**row) for row in parse(content).to_pylist()]
 
 
-def _as_read_today(kind: type[DatasetSettings | ExperimentSettings], values: Any) -> str:
-    """A digest of stored settings that no key added since, and no other spelling, changes."""
-    try:
-        return fingerprint(kind.parse(values).canonical())
-    except WfcvError:  # no longer accepted, and so unlike any that is
-        return fingerprint(values)
+def _as_trials(looks: Sequence[Look]) -> list[Trial]:
+    trials: list[Trial] = []
+    by_id: dict[str, Trial] = {}
+    by_key: dict[str, list[Trial]] = defaultdict(list)
+    for look in sorted(looks, key=lambda look: (look.scored_at, look.dataset, look.trial)):
+        alike = by_key[trial_key(look.settings)]
+        trial = by_id.get(look.trial) or next((one for one in alike if one.holds(look)), None)
+        if not trial:
+            trials.append(trial := Trial([]))
+        trial.looks.append(look)
+        by_id[look.trial] = trial
+        alike.append(trial)
+    return trials
+
+
+def _joined(looks: Sequence[Look]) -> list[Look]:
+    """One for each state of the holdout: the earliest, with all that the others have added."""
+    joined: dict[object, Look] = {}
+    for look in sorted(looks, key=lambda look: look.scored_at):
+        first = joined.get(state := (trial_key(look.settings), look.holdout, look.opened), look)
+        last_session = max(first.last_session, look.last_session)
+        added = {"values": first.values | look.values, "last_session": last_session}
+        joined[state] = first.model_copy(update=added)
+    return list(joined.values())

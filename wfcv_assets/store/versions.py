@@ -12,11 +12,11 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.issued import IssuedLog
-from wfcv_assets.store.logs import Log
 from wfcv_assets.store.manifests import OosManifest, TableManifest
-from wfcv_assets.store.trials import trials_log
+from wfcv_assets.store.trial_tables import TRIAL_TABLES, trial_table
+from wfcv_assets.store.trials import TrialLog
 
-DATASET_TABLES = ("bars", "features", "trials")
+DATASET_TABLES = ("bars", "features", *TRIAL_TABLES)
 PUBLISHED = {
     "folds": "folds.parquet",
     "oos": "oos/*.parquet",
@@ -46,6 +46,7 @@ class Version:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._held: Callable[..., Held[Any]] = cache(Held)
+        self._trial_table = cache(partial(trial_table, TrialLog(project)))
         self._tables: dict[tuple[str, str, str], StoredTable] = {}
 
     def table(self, kind: str, owner: str, name: str) -> StoredTable:
@@ -58,8 +59,8 @@ class Version:
         return self._tables[key]
 
     def _of_dataset(self, dataset: str, table: str) -> StoredTable:
-        if table == "trials":
-            return _logged(trials_log(self._project, dataset))
+        if table in TRIAL_TABLES:
+            return _logged(self._trial_table(dataset, table))
         return _stored(
             self._held(self._project.dataset_folder(dataset) / table, TableManifest), table
         )
@@ -67,7 +68,7 @@ class Version:
     def _of_experiment(self, name: str, table: str) -> StoredTable:
         folder = self._project.experiment_folder(name)
         if table == "issued":
-            return _logged(IssuedLog(self._project, name))
+            return _logged(IssuedLog(self._project, name).contents)
         if table in ("returns", "metrics"):
             return _stored(
                 self._held(folder / ("report" if table == "metrics" else table), TableManifest),
@@ -96,5 +97,5 @@ def _stored(held: Held[Any], table: str) -> StoredTable:
     return StoredTable([*files], ["ts", *held.manifest.columns])
 
 
-def _logged(log: Log) -> StoredTable:
-    return StoredTable([partial(pa.py_buffer, content) for content in log.contents], [])
+def _logged(contents: list[bytes]) -> StoredTable:
+    return StoredTable([partial(pa.py_buffer, content) for content in contents], [])

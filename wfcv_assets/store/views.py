@@ -17,6 +17,7 @@ from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.project import Project
 from wfcv_assets.store.filesystem import HeldFileSystem
 from wfcv_assets.store.schemas import SCHEMAS, selection_of
+from wfcv_assets.store.trial_tables import TRIAL_TABLES
 from wfcv_assets.store.versions import (
     DATASET_TABLES,
     PUBLISHED,
@@ -71,7 +72,7 @@ def connect_project(project: Project) -> duckdb.DuckDBPyConnection:
                 continue
             except WfcvError as error:  # left out, it would be missing from the plain table unseen
                 queries[table] = f"SELECT NULL AS damaged WHERE error({_text(str(error))})"
-            if (table in ("bars", "trials")) == (kind == "dataset"):
+            if (table in ("bars", *TRIAL_TABLES)) == (kind == "dataset"):
                 parts[table].append(f"SELECT *, {_text(name)} AS {kind} FROM ({queries[table]})")
         create_views(con, queries, name)
     create_views(con, {table: " UNION ALL BY NAME ".join(sql) for table, sql in parts.items()})

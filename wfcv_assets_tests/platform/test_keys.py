@@ -31,6 +31,7 @@ DATASET = {
     "roll_cycle": ("gold", FROM_BARS),
     "returns": ("points", FROM_BARS),
     "session": ({"close": "15:00"}, FROM_BARS),
+    "holdout": ("2023-03-27", FROM_BARS),
     "features": (["builtin", "mine.csv"], {"features", "folds"}),
 }
 EXPERIMENT = {
@@ -83,7 +84,7 @@ def stale(project):
 
 def test_every_setting_is_listed():
     assert DATASET.keys() == DatasetSettings.model_fields.keys()
-    assert EXPERIMENT.keys() == ExperimentSettings.model_fields.keys()
+    assert {*EXPERIMENT, "open_holdout"} == ExperimentSettings.model_fields.keys()
 
 
 def test_each_setting_in_turn(project):

@@ -46,7 +46,7 @@ def linked(tmp_path_factory):
     (project.root / "my/bars").mkdir()
     bars.to_csv(project.root / "my/bars/x1.csv")
     (project.root / "soft.parquet").symlink_to(project.raw / "bars.parquet")
-    os.link(top / "backed_up/trials/fut.parquet", project.root / "hard.parquet")
+    os.link(min(top.glob("backed_up/trials/*.parquet")), project.root / "hard.parquet")
     return project
 
 
