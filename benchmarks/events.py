@@ -61,7 +61,7 @@ def level_rows(runs: int) -> Iterator[Row]:
             for choice, takes in CHOICES.items():
                 direction = (sides * takes(bars, rng)).to_numpy(np.int8)
                 given = market, np.arange(len(bars)), direction, sides, CME_GLOBEX.timezone
-                pooled = compare_with_every_event(*given, entry_delay=0, trials=1)
+                pooled = compare_with_every_event(*given, entry_delay=0).metrics(trials=1)
                 unjudged = np.isnan(pooled["choice_gain_low"])
                 found.append((choice, pooled["beat_every_event"], unjudged))
         table = pd.DataFrame(found, columns=["choice", "beat", "unjudged"])

@@ -1,11 +1,15 @@
 """`wfcv report`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from wfcv_assets.cli.tables import warn_if_out_of_date
 from wfcv_assets.errors import WfcvError
+
+if TYPE_CHECKING:
+    from wfcv_assets.project import Project
 
 
 @click.command()
@@ -15,15 +19,10 @@ from wfcv_assets.errors import WfcvError
 )
 @click.option("--open", "show", is_flag=True, help="Open the page in a browser.")
 def report(experiments: tuple[str, ...], out: Path | None, show: bool) -> None:
-    """Write the HTML report of one experiment, or compare several. The default is all."""
-    from wfcv_assets.evaluation.assess import assess
+    """Write the HTML report of an experiment or a study, or compare several. The default is all."""
     from wfcv_assets.project import Project
-    from wfcv_assets.report.comparison import render_comparison
-    from wfcv_assets.report.page import render_report
-    from wfcv_assets.steps.report import load_evidence
     from wfcv_assets.store.files import write_text
     from wfcv_assets.store.outputs import refuse_to_overwrite
-    from wfcv_assets.store.plan import Plan
 
     project = Project.load()
     names = project.choose(experiments)
@@ -31,18 +30,35 @@ def report(experiments: tuple[str, ...], out: Path | None, show: bool) -> None:
         refuse_to_overwrite(out)
         if out.suffix.lower() not in (".html", ".htm"):
             raise WfcvError(f"Cannot write {out}: the name must end in .html.")
-    evidences = [load_evidence(Plan(project, name)) for name in names]
-    if len(names) == 1:
-        assessment = assess(evidences[0])
-        html = render_report(evidences[0], assessment)
-        text = f"{assessment.verdict.headline}\n{assessment.verdict.text}"
-    else:
-        comparison = render_comparison(evidences)
-        html, text = comparison.html, comparison.text
-    path = out or project.home / "reports" / f"{names[0] if len(names) == 1 else 'comparison'}.html"
+    title, html, text = _page(project, names, experiments)
+    path = out or project.home / "reports" / f"{title}.html"
     write_text(path, html)
     click.echo(f"{text}\nWrote {path}")
     for name in names:
-        warn_if_out_of_date(name)
+        if project.experiment_folder(name).joinpath("published").exists():
+            warn_if_out_of_date(name)
     if show:
         click.launch(str(path))
+
+
+def _page(project: "Project", names: list[str], asked: tuple[str, ...]) -> tuple[str, str, str]:
+    """Its file's name, its HTML, and its gist."""
+    from wfcv_assets.evaluation.assess import assess
+    from wfcv_assets.report.page import render_report
+    from wfcv_assets.steps.report import load_evidence
+    from wfcv_assets.steps.study import comparison_page, study_page
+    from wfcv_assets.store.plan import Plan
+    from wfcv_assets.store.studies import StudyPlan
+
+    study = project.study_of(names[0])
+    if study and names[0] not in asked and set(names) == set(project.choose([study])):
+        title, page = study, study_page(StudyPlan(project, study))
+        if not page.findings.entries:
+            raise WfcvError(f"No member of {study} has results yet. Use `wfcv run {study}`.")
+    elif len(names) > 1:
+        title, page = "comparison", comparison_page(project, names)
+    else:
+        assessment = assess(evidence := load_evidence(Plan(project, names[0])))
+        gist = f"{assessment.verdict.headline}\n{assessment.verdict.text}"
+        return names[0], render_report(evidence, assessment), gist
+    return title, page.html, f"{page.headline}\n{page.text}"

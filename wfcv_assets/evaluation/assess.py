@@ -38,8 +38,8 @@ class Assessment:
     features: pd.DataFrame
 
 
-def assess(evidence: Evidence) -> Assessment:
-    """Measure an experiment and say whether to believe it. See docs/report.md."""
+def judge(evidence: Evidence) -> Judgement:
+    """The verdict on an experiment's signals, with its trials taken to be independent."""
     if evidence.oos.empty:
         raise WfcvError(f"{evidence.name} has no out-of-sample bars to assess. Run it first.")
     terms = Terms(
@@ -50,9 +50,13 @@ def assess(evidence: Evidence) -> Assessment:
         unit=evidence.unit,
     )
     direction = evidence.oos["direction"].set_axis(evidence.oos["ts"])
-    judgement = Judgement.of(direction, evidence.bars, terms, events.sides_of_events(evidence))
-    asked = events.as_asked(evidence)
-    scores, overall = score_folds(asked)
+    return Judgement.of(direction, evidence.bars, terms, events.sides_of_events(evidence))
+
+
+def assess(evidence: Evidence, judgement: Judgement | None = None) -> Assessment:
+    """Measure an experiment and say whether to believe it. See docs/report.md."""
+    judgement = judgement or judge(evidence)
+    scores, overall = score_folds(asked := events.as_asked(evidence))
     overall |= {
         "mean_fold_auc": scores["auc"].mean(),
         "intended_rate": evidence.task.intended_rate,

@@ -10,6 +10,7 @@ from scipy.special import stdtr, stdtrit
 from wfcv_assets.evaluation.ranking import share
 
 LEVEL = 0.05
+LEAST_TRADES, LEAST_BLOCKS = 30, 10  # for any verdict
 _TRADES_PER_BLOCK = 3
 
 
@@ -20,14 +21,21 @@ class Estimate(NamedTuple):
     error: float = np.nan
     freedom: float = np.nan
 
-    def interval(self, trials: int = 1) -> tuple[float, float]:
-        """Bounds that hold for all of `trials` tries at once, however alike they are."""
+    @property
+    def t(self) -> float:
+        return share(self.mean, self.error)
+
+    def scaled(self, factor: float) -> "Estimate":
+        return Estimate(self.mean * factor, self.error * factor, self.freedom)
+
+    def interval(self, trials: float = 1) -> tuple[float, float]:
+        """Bounds that hold for this many independent `trials` at once."""
         margin = -float(stdtrit(self.freedom, LEVEL / 2 / trials)) * self.error
         return self.mean - margin, self.mean + margin
 
-    def p_value(self, trials: int = 1) -> float:
-        """Two-sided, with Bonferroni's correction."""
-        tail = stdtr(self.freedom, -abs(share(self.mean, self.error)))
+    def p_value(self, trials: float = 1) -> float:
+        """Two-sided, allowing for this many independent `trials`."""
+        tail = stdtr(self.freedom, -abs(self.t))
         return float(np.minimum(2 * tail * trials, 1))
 
     def metrics(self, name: str) -> dict[str, float]:

@@ -2,13 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.benchmark import Sample, excess_over_drift
-from wfcv_assets.evaluation.blocks import Blocks, Estimate, effective_count
+from wfcv_assets.evaluation.blocks import (
+    LEAST_BLOCKS,
+    LEAST_TRADES,
+    Blocks,
+    Estimate,
+    effective_count,
+)
 from wfcv_assets.evaluation.conditions import Conditions
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.evaluation.ranking import mean
@@ -17,8 +24,23 @@ from wfcv_assets.evaluation.waiting import bars_to_wait
 from wfcv_assets.evaluation.wording import amount, counted, interval, percent
 from wfcv_assets.market.prices import ReturnUnit
 
-# Both the events that were taken and those that were not must come to this much.
-_LEAST_TRADES, _LEAST_BLOCKS = 30, 10
+
+class EventChoice(NamedTuple):
+    """What taking only some events added to the return of each."""
+
+    pooled: dict[str, float]
+    gain: Estimate
+
+    def metrics(self, trials: int) -> dict[str, float]:
+        """Trials count in full, since their series tell only how alike their excesses are."""
+        low, high = self.gain.interval(trials)
+        return self.pooled | {
+            **self.gain.metrics("choice_gain"),
+            "choice_gain_corrected_low": low,
+            "choice_gain_corrected_high": high,
+            "choice_p_value_corrected": self.gain.p_value(trials),
+            "beat_every_event": float(low > 0),
+        }
 
 
 def as_asked(evidence: Evidence) -> Evidence:
@@ -44,8 +66,7 @@ def compare_with_every_event(
     rule: pd.Series,
     zone: str,
     entry_delay: int,
-    trials: int,
-) -> dict[str, float]:
+) -> EventChoice:
     """`direction` is that of each of the consecutive `rows`, and `rule` has the events' sides.
 
     The events stand to the taken ones as all bars do to signals, so the verdict's own test serves.
@@ -64,8 +85,8 @@ def compare_with_every_event(
     gains, chosen = sides[events] * (returns[events] - mean(returns[known])), taken[events]
     blocks = Blocks.lay(market.sessions, rows[events], last[events])
     enough = all(
-        len(non_overlapping(first[events[part]], last[events[part]])) >= _LEAST_TRADES
-        and effective_count(blocks[part].sums()) >= _LEAST_BLOCKS
+        len(non_overlapping(first[events[part]], last[events[part]])) >= LEAST_TRADES
+        and effective_count(blocks[part].sums()) >= LEAST_BLOCKS
         for part in (chosen == 1, chosen == 0)
     )
     gain = Estimate()
@@ -73,19 +94,13 @@ def compare_with_every_event(
         cells = Conditions.of(market, rows[events], zone).cells
         slope = excess_over_drift(Sample(chosen, gains, blocks), cells, np.ones(len(events)))
         # The slope is against the events that were left out; all of them include the taken.
-        left = 1 - mean(chosen)
-        gain = Estimate(slope.mean * left, slope.error * left, slope.freedom)
-    low, high = gain.interval(trials)
-    return {
+        gain = slope.scaled(1 - mean(chosen))
+    pooled = {
         "events": float(np.count_nonzero(sides)),
         "events_taken_share": mean(taken[sides != 0]),
         "every_event_return": mean(gains),
-        **gain.metrics("choice_gain"),
-        "choice_gain_corrected_low": low,
-        "choice_gain_corrected_high": high,
-        "choice_p_value_corrected": gain.p_value(trials),
-        "beat_every_event": float(low > 0),
     }
+    return EventChoice(pooled, gain)
 
 
 def describe_choice(pooled: Mapping[str, float], unit: ReturnUnit) -> str:

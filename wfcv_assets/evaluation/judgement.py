@@ -10,10 +10,11 @@ from pydantic import Field
 
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.evaluation.earnings import Earnings, measure_earnings
-from wfcv_assets.evaluation.events import compare_with_every_event, describe_choice
+from wfcv_assets.evaluation.events import EventChoice, compare_with_every_event, describe_choice
 from wfcv_assets.evaluation.series import SessionSeries
 from wfcv_assets.evaluation.tidy import tidy
 from wfcv_assets.evaluation.trades import Market
+from wfcv_assets.evaluation.trials import Trials
 from wfcv_assets.evaluation.verdict import Verdict, reach_verdict
 from wfcv_assets.market.prices import ReturnUnit, indexed_by_time
 from wfcv_assets.market.sessions import Session, instants_of
@@ -37,9 +38,9 @@ class Terms(Settings):
 class Judgement:
     """A verdict on signals, and the numbers behind it. `pooled` holds them by name."""
 
-    verdict: Verdict
-    pooled: dict[str, float]
     earnings: Earnings
+    choice: EventChoice | None
+    trials: Trials
     terms: Terms
     bar_size: pd.Timedelta
     first: pd.Timestamp
@@ -61,26 +62,46 @@ class Judgement:
     ) -> Self:
         """The same, from prepared bars and `checked_signals`. `events` are a rule's sides."""
         rows, sides = _on_bars(signals, market.times)
-        earnings = measure_earnings(market, rows, sides, terms.session.timezone, terms.entry_delay)
-        excess, (low, high) = earnings.excess, earnings.excess.interval(terms.trials)
-        tested = {
+        held = terms.session.timezone, terms.entry_delay
+        earnings = measure_earnings(market, rows, sides, *held)
+        choice = None
+        if events is not None:
+            choice = compare_with_every_event(market, rows, sides, checked_signals(events), *held)
+        first, last = market.index[rows[[0, -1]]].tz_convert(terms.session.timezone)
+        trials = Trials(terms.trials, terms.trials)
+        return cls(earnings, choice, trials, terms, market.bar_size, first, last)
+
+    def allowing_for(self, trials: Trials) -> Self:
+        """The same measurements, in a verdict that allows for these trials instead."""
+        return replace(self, trials=trials)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        verdict = reach_verdict(self._tested, self.earnings.source, self.terms.unit)
+        if not self.choice:
+            return verdict
+        chose = describe_choice(self._tested, self.terms.unit)
+        return replace(verdict, reasons=(*verdict.reasons, chose))
+
+    @cached_property
+    def pooled(self) -> dict[str, float]:
+        return self._tested | {"edge": float(self.edge)}
+
+    @cached_property
+    def _tested(self) -> dict[str, float]:
+        excess, trials = self.earnings.excess, self.trials
+        low, high = excess.interval(trials.effective)
+        tested = self.earnings.pooled | {
             "excess_return_error": excess.error,
             "excess_return_corrected_low": low,
             "excess_return_corrected_high": high,
             "p_value": excess.p_value(),
-            "p_value_corrected": excess.p_value(terms.trials),
-            "trials": terms.trials,
+            "p_value_corrected": excess.p_value(trials.effective),
+            "trials": trials.count,
+            "effective_trials": trials.effective,
         }
-        pooled = {name: float(value) for name, value in (earnings.pooled | tested).items()}
-        verdict = reach_verdict(pooled, earnings.source, terms.unit)
-        if events is not None:
-            held = terms.session.timezone, terms.entry_delay, terms.trials
-            pooled |= compare_with_every_event(market, rows, sides, checked_signals(events), *held)
-            choice = describe_choice(pooled, terms.unit)
-            verdict = replace(verdict, reasons=(*verdict.reasons, choice))
-        first, last = market.index[rows[[0, -1]]].tz_convert(terms.session.timezone)
-        pooled["edge"] = float(verdict.edge)
-        return cls(verdict, pooled, earnings, terms, market.bar_size, first, last)
+        tested |= self.choice.metrics(trials.count) if self.choice else {}
+        return {name: float(value) for name, value in tested.items()}
 
     @property
     def edge(self) -> bool:

@@ -4,9 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from wfcv_assets.evaluation.blocks import LEVEL
+from wfcv_assets.evaluation.blocks import LEAST_BLOCKS, LEAST_TRADES, LEVEL
 from wfcv_assets.evaluation.conditions import Source
-from wfcv_assets.evaluation.wording import amount, counted, interval, number, percent
+from wfcv_assets.evaluation.wording import (
+    amount,
+    counted,
+    interval,
+    number,
+    percent,
+    settings_tried,
+)
 from wfcv_assets.market.prices import ReturnUnit
 
 Conclusion = Literal[
@@ -14,8 +21,6 @@ Conclusion = Literal[
 ]
 Pooled = Mapping[str, float]
 
-_LEAST_TRADES = 30
-_LEAST_BLOCKS = 10
 _LEAST_MOVE_RATIO = 1.1
 _IMPLAUSIBLE_HIT_RATE = 0.8
 _NOTABLY_PROMPT = 1.5
@@ -81,7 +86,7 @@ def predicts_volatility(pooled: Pooled) -> bool:
 
 
 def _conclude(pooled: Pooled, source: Source | None) -> Conclusion:
-    if pooled["trades"] < _LEAST_TRADES or pooled["effective_blocks"] < _LEAST_BLOCKS:
+    if pooled["trades"] < LEAST_TRADES or pooled["effective_blocks"] < LEAST_BLOCKS:
         return "too few"
     if not pooled["excess_return_error"] >= 0:
         return "holding"
@@ -105,7 +110,7 @@ def _shortage(pooled: Pooled) -> str:
     return (
         f"The {signals} came to {counted(pooled['trades'], 'non-overlapping trade')}, with as "
         f"much evidence as {number(pooled['effective_blocks'], 1)} equally busy {block}s. A "
-        f"verdict needs {_LEAST_TRADES} trades and {_LEAST_BLOCKS} such {block}s."
+        f"verdict needs {LEAST_TRADES} trades and {LEAST_BLOCKS} such {block}s."
     )
 
 
@@ -113,7 +118,8 @@ def _excess(pooled: Pooled, unit: ReturnUnit) -> str:
     bounds = f"{percent(1 - LEVEL, 0)} interval {interval(pooled, 'excess_return', unit)}"
     if pooled["trials"] > 1:
         corrected = interval(pooled, "excess_return_corrected", unit)
-        bounds += f", or {corrected} allowing for the {counted(pooled['trials'], 'setting')} tried"
+        tried = settings_tried(pooled["trials"], pooled["effective_trials"])
+        bounds += f", or {corrected} allowing for the {tried}"
     return (
         f"A signal earned {amount(pooled['excess_return'], unit)} over the market's drift "
         f"({bounds}), from {counted(pooled['trades'], 'non-overlapping trade')}."

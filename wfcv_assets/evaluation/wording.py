@@ -1,5 +1,6 @@
 """Numbers as the verdict and the page spell them. An unknown one is "n/a"."""
 
+import json
 from collections.abc import Mapping
 from math import floor, isfinite, log10
 
@@ -44,3 +45,20 @@ def interval(metrics: Mapping[str, float], name: str, unit: ReturnUnit) -> str:
 def counted(count: float, noun: str) -> str:
     """Such as "1 fold" and "1,200 signals"."""
     return f"{number(count)} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def settings_tried(count: float, effective: float) -> str:
+    """
+    >>> settings_tried(20, 2.64)
+    '20 settings tried, which are worth 2.6 independent ones'
+    """
+    worth = number(effective, int(effective < 10))
+    alike = f", which are worth {worth} independent ones" * (effective < 0.95 * count)
+    return f"{counted(count, 'setting')} tried{alike}"
+
+
+def setting(value: object) -> str:
+    """A setting's value, much as it was typed. One that does not apply is empty."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, default=str)

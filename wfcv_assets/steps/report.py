@@ -46,10 +46,15 @@ def store_report(plan: Plan) -> dict[str, str]:
     return key_plots(evidence, assessment)
 
 
-def load_evidence(plan: Plan) -> Evidence:
-    """The published series, with the settings and the bars that it was made with."""
+def hold_published(plan: Plan) -> Held[OosManifest]:
     if not (published := plan.hold()).whole:
         raise WfcvError(f"{plan.name} has no `oos` yet. Materialize it first, or use `wfcv run`.")
+    return published
+
+
+def load_evidence(plan: Plan) -> Evidence:
+    """The published series, with the settings and the bars that it was made with."""
+    published = hold_published(plan)
 
     def table(name: str) -> pd.DataFrame:
         return published.take(f"{name}.parquet").to_pandas()
