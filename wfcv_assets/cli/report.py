@@ -43,9 +43,8 @@ def report(experiments: tuple[str, ...], out: Path | None, show: bool) -> None:
 
 def _page(project: "Project", names: list[str], asked: tuple[str, ...]) -> tuple[str, str, str]:
     """Its file's name, its HTML, and its gist."""
-    from wfcv_assets.evaluation.assess import assess
     from wfcv_assets.report.page import render_report
-    from wfcv_assets.steps.report import load_evidence
+    from wfcv_assets.steps.report import assess_among_trials, load_evidence
     from wfcv_assets.steps.study import comparison_page, study_page
     from wfcv_assets.store.plan import Plan
     from wfcv_assets.store.studies import StudyPlan
@@ -58,7 +57,7 @@ def _page(project: "Project", names: list[str], asked: tuple[str, ...]) -> tuple
     elif len(names) > 1:
         title, page = "comparison", comparison_page(project, names)
     else:
-        assessment = assess(evidence := load_evidence(Plan(project, names[0])))
-        gist = f"{assessment.verdict.headline}\n{assessment.verdict.text}"
-        return names[0], render_report(evidence, assessment), gist
+        evidence = load_evidence(plan := Plan(project, names[0]))
+        assessment = assess_among_trials(plan, evidence)
+        return names[0], render_report(evidence, assessment), "\n".join(assessment.gist)
     return title, page.html, f"{page.headline}\n{page.text}"

@@ -8,6 +8,7 @@ import pandas as pd
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation import events, models
 from wfcv_assets.evaluation.evidence import Evidence
+from wfcv_assets.evaluation.holdout import HoldoutVerdict
 from wfcv_assets.evaluation.judgement import Judgement, Terms
 from wfcv_assets.evaluation.scores import bunching, calibration, score_folds
 from wfcv_assets.evaluation.tidy import tidy
@@ -36,6 +37,16 @@ class Assessment:
     calibration: pd.DataFrame
     candidates: pd.DataFrame
     features: pd.DataFrame
+    holdout: HoldoutVerdict | None
+
+    @property
+    def gist(self) -> tuple[str, str]:
+        """A headline and its reasons, for a terminal. An opened holdout's come first."""
+        whole = self.verdict
+        if not self.holdout:
+            return whole.headline, whole.text
+        own, scope = self.holdout.verdict, "Over the whole period, holdout included"
+        return own.headline, f"{own.text} {scope}: {whole.headline} {whole.text}"
 
 
 def judge(evidence: Evidence) -> Judgement:
@@ -65,6 +76,8 @@ def assess(evidence: Evidence, judgement: Judgement | None = None) -> Assessment
         **models.importance_stability(evidence.features),
     }
     own = {name: float(value) for name, value in overall.items() if name not in judgement.pooled}
+    if holdout := _judge_holdout(evidence):
+        own |= holdout.metrics
     pooled = own | judgement.pooled
 
     folds = _fold_table(evidence, scores, judgement.earnings.signals)
@@ -82,7 +95,15 @@ def assess(evidence: Evidence, judgement: Judgement | None = None) -> Assessment
     ]
     table = pd.concat(metrics, ignore_index=True)
     verdict = _with_the_models_part(judgement.verdict, evidence, pooled)
-    return Assessment(judgement, verdict, table, pooled, folds, bins, candidates, features)
+    return Assessment(judgement, verdict, table, pooled, folds, bins, candidates, features, holdout)
+
+
+def _judge_holdout(evidence: Evidence) -> HoldoutVerdict | None:
+    last = evidence.oos["ts"].iloc[-1]
+    if not (holdout := evidence.holdout) or last < holdout.start:
+        return None
+    part = replace(evidence.between(holdout.start, last), trials=max(holdout.openings, 1))
+    return HoldoutVerdict(holdout, judge(part))
 
 
 def _with_the_models_part(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,14 @@ import pandas as pd
 from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.market.sessions import Session, instants_of
 from wfcv_assets.targets.task import Task
+
+
+class Opening(NamedTuple):
+    """An opened holdout: its first instant, and how many settings have opened it."""
+
+    start: pd.Timestamp
+    settings: int
+    scored_before: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +51,7 @@ class Evidence:
     folds: pd.DataFrame
     candidate_scores: pd.DataFrame
     features: pd.DataFrame
+    holdout: Opening | None = None
 
     @property
     def direction(self) -> np.ndarray:

@@ -61,9 +61,7 @@ def join_markets(ideas: Mapping[str, Mapping[str, Leg]], others: int = 0) -> dic
     judged = {idea: legs for idea, legs in known.items() if _is_enough(list(legs.values()))}
     if not judged:
         return {}
-    series = [leg.series for legs in judged.values() for leg in legs.values()]
-    length = max(one.block_sessions for one in series)
-    columns = by_block(series, [one.luck for one in series], length)
+    columns, _ = by_block([leg.series for legs in judged.values() for leg in legs.values()])
     ends = np.cumsum([len(legs) for legs in judged.values()])
     luck = dict(zip(judged, np.split(columns, ends[:-1], axis=1), strict=True))
     pooled = {idea: _pool(list(legs.values()), luck[idea]) for idea, legs in judged.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -46,15 +47,17 @@ class SessionSeries:
 
 
 def by_block(
-    series: Sequence[SessionSeries], values: Sequence[np.ndarray], length: int
-) -> np.ndarray:
-    """A column for each series: the sums of its `values` over runs of `length` sessions.
+    series: Sequence[SessionSeries], longest: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Luck and gain, with a column for each series and a row for each block of the slowest.
 
     The calendar holds the sessions of all of them, so a column is zero outside its own period.
     """
     days = np.unique(np.concatenate([one.day for one in series]))
-    blocks = -(-len(days) // length)
-    places = (days.searchsorted(one.day) // length for one in series)
-    return np.column_stack(
-        [np.bincount(*pair, blocks) for pair in zip(places, values, strict=True)]
-    )
+    length = min(max(one.block_sessions for one in series), longest or len(days))
+    luck, gain = np.zeros((2, ceil(len(days) / length), len(series)))
+    for column, one in enumerate(series):
+        block = days.searchsorted(one.day) // length
+        luck[:, column] = np.bincount(block, one.luck, len(luck))
+        gain[:, column] = np.bincount(block, one.gain, len(gain))
+    return luck, gain

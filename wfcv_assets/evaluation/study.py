@@ -146,9 +146,7 @@ def _with_the_choice(findings: Findings) -> Findings:
     judged = [entry for entry in findings.entries if entry.judged]
     if len(judged) < 2:
         return findings
-    series = [entry.judgement.series for entry in judged]
-    length = max(one.block_sessions for one in series)
-    luck = by_block(series, [one.luck for one in series], length)
+    luck, gains = by_block([entry.judgement.series for entry in judged])
     gaps = differences_from_the_first([entry.judgement.earnings.excess for entry in judged], luck)
     root = np.sqrt(judged[0].years)
     paired = [
@@ -158,5 +156,5 @@ def _with_the_choice(findings: Findings) -> Findings:
     return replace(
         findings,
         entries=paired + findings.entries[len(judged) :],
-        overfitting=overfitting(by_block(series, [one.gain for one in series], length)),
+        overfitting=overfitting(gains),
     )

@@ -31,9 +31,8 @@ def weigh_trials(trials: Collection[SessionSeries | None]) -> Trials:
     if len(known) < 2:
         return Trials(max(len(trials), 1), max(len(trials), 1))
     # On a handful of blocks any trials look alike, so one slow trial may not set their length.
-    longest = min(map(len, known)) // (2 * LEAST_BLOCKS)
-    length = max(min(max(one.block_sessions for one in known), longest), 1)
-    alike = independent_worth(by_block(known, [one.luck for one in known], length))
+    luck, _ = by_block(known, longest=max(min(map(len, known)) // (2 * LEAST_BLOCKS), 1))
+    alike = independent_worth(luck)
     return Trials(len(trials), alike + len(trials) - len(known))
 
 
@@ -44,8 +43,10 @@ def independent_worth(luck: np.ndarray) -> float:
         return 1.0
     # Ranks put all columns on one scale, whatever their tails. Each tail is a sample of its own:
     # a trial and its mirror image are two chances of an edge.
-    ranks = resampled(distinct).argsort(axis=0).argsort(axis=0)
-    luckiest = np.concatenate([ranks.min(axis=1), _DRAWS - 1 - ranks.max(axis=1)])
+    order = resampled(distinct).T.argsort()
+    ranks = np.empty_like(order)
+    np.put_along_axis(ranks, order, np.arange(_DRAWS), axis=1)
+    luckiest = np.concatenate([ranks.min(axis=0), _DRAWS - 1 - ranks.max(axis=0)])
     rank = np.quantile(luckiest, LEVEL / 2, method="lower")
     any_of_them, one = np.mean(luckiest <= rank), (rank + 1) / _DRAWS
     return float(np.clip(np.log1p(-any_of_them) / np.log1p(-one), 1, distinct.shape[1]))

@@ -30,6 +30,7 @@ def render_report(evidence: Evidence, assessment: Assessment) -> str:
         **_of_signals(assessment.judgement)
         | {"verdict": assessment.verdict, "pooled": assessment.pooled},
         evidence=evidence,
+        holdout=assessment.holdout and assessment.holdout.verdict,
         plots=Plots(evidence, assessment),
         unit=RETURN_UNITS[evidence.unit][1],
         folds=_records(assessment.folds.join(described.set_axis(assessment.folds.index))),

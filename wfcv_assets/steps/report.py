@@ -1,6 +1,7 @@
 """`report`: judge the published series, and store the page and its numbers."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.evaluation.assess import assess
-from wfcv_assets.evaluation.evidence import Evidence
+from wfcv_assets.evaluation.assess import Assessment, assess, judge
+from wfcv_assets.evaluation.evidence import Evidence, Opening
+from wfcv_assets.evaluation.judgement import Judgement
+from wfcv_assets.evaluation.trials import Trials, weigh_trials
 from wfcv_assets.market.prices import ReturnUnit, trailing_volatility
 from wfcv_assets.market.sessions import Session
 from wfcv_assets.records import fingerprint
@@ -19,6 +22,7 @@ from wfcv_assets.store.files import write_text
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.manifests import BarsManifest, OosManifest, ReportManifest
 from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.published_trials import PublishedTrial
 from wfcv_assets.store.schemas import validated
 from wfcv_assets.store.snapshot import staging
 from wfcv_assets.store.trials import trial_log
@@ -30,20 +34,42 @@ _JUDGED = [
 ]
 
 
+_weighed: dict[str, Trials] = {}  # by the log's key, so that a study's members share one bootstrap
+
+
 def store_report(plan: Plan) -> dict[str, str]:
     """Return the key plots, by title."""
     evidence = load_evidence(plan)
-    assessment = assess(evidence)
-    verdict = assessment.verdict
-    plan.trial.log_series(assessment.judgement.series)
-    plan.trial.log_result(verdict, assessment.metrics)
+    judgement = judge(evidence)
+    plan.trial.log_series(judgement.series)
+    _log_the_neighbours_series(plan)
+    assessment = assess_among_trials(plan, evidence, judgement)
+    plan.trial.log_result(assessment.verdict, assessment.metrics)
+    headline, text = assessment.gist
     with staging(plan.report.target) as stage:
         write_text(stage.folder / "report.html", render_report(evidence, assessment))
         stage.write("metrics.parquet", validated(assessment.metrics, "metrics"))
-        stage.publish(
-            ReportManifest(key=plan.report_key, headline=verdict.headline, text=verdict.text)
-        )
+        stage.publish(ReportManifest(key=plan.report_key, headline=headline, text=text))
     return key_plots(evidence, assessment)
+
+
+def assess_among_trials(
+    plan: Plan, evidence: Evidence, judgement: Judgement | None = None
+) -> Assessment:
+    """With a verdict that allows for the logged trials on its bars. It writes nothing."""
+    if (key := plan.trial.key) not in _weighed:
+        _weighed[key] = weigh_trials(plan.trial.series().values())
+    return assess(evidence, (judgement or judge(evidence)).allowing_for(_weighed[key]))
+
+
+def _log_the_neighbours_series(plan: Plan) -> None:
+    """Or a verdict would depend on whose report came first."""
+    for name in plan.trial.neighbours:
+        if PublishedTrial.of(plan.project, name).lacks_series:
+            with suppress(WfcvError):  # its own report will say why; meanwhile it counts in full
+                other = Plan(plan.project, name)
+                series = judge(load_evidence(other)).series
+                other.trial.log_series(series)
 
 
 def hold_published(plan: Plan) -> Held[OosManifest]:
@@ -82,7 +108,14 @@ def load_evidence(plan: Plan) -> Evidence:
         folds=folds,
         candidate_scores=table("candidate_scores"),
         features=table("importance"),
+        holdout=_opening(plan),
     )
+
+
+def _opening(plan: Plan) -> Opening | None:
+    if not (holdout := plan.trial.holdout) or not holdout.opened:
+        return None
+    return Opening(pd.Timestamp(holdout.start), holdout.opened_by, holdout.scored_unsealed > 0)
 
 
 def _shown(value: Any) -> str:

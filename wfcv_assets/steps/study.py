@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -18,7 +19,7 @@ from wfcv_assets.store.manifests import ReportManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
 from wfcv_assets.store.studies import Standing, StudyPlan
-from wfcv_assets.store.trials import bars_marks, trials_log
+from wfcv_assets.store.trials import trial_log
 
 Values = Mapping[str, Mapping[str, Any]]
 
@@ -70,11 +71,8 @@ def _page(
     title: str, keys: Sequence[str], values: Values, standings: Mapping[str, Standing]
 ) -> StudyPage:
     plans = [plan for plan, _ in standings.values() if plan]
-    markets = _markets(plans)
     members = [
-        Member(
-            one.name, values[one.name], markets[one.name], _period(one), partial(load_evidence, one)
-        )
+        Member(one.name, values[one.name], _market(one), _period(one), partial(load_evidence, one))
         for one in plans
     ]
     absent = [
@@ -82,7 +80,7 @@ def _page(
         for name, (plan, cause) in standings.items()
         if not plan
     ]
-    return StudyPage(title, keys, compare(members, _other_trials(plans, markets)), absent)
+    return StudyPage(title, keys, compare(members, _other_trials(plans)), absent)
 
 
 def _period(plan: Plan) -> Period:
@@ -92,19 +90,19 @@ def _period(plan: Plan) -> Period:
     return Period(pd.Timestamp(times[0][0].as_py()), pd.Timestamp(times[-1][-1].as_py()))
 
 
-def _markets(plans: Sequence[Plan]) -> dict[str, str]:
-    """Each experiment's market: the first of the datasets that are on its bars."""
-    datasets = {plan.name: plan.published.manifest.settings["dataset"] for plan in plans}
-    marks = {name: bars_marks(plans[0].project, name) for name in sorted(set(datasets.values()))}
-    return {
-        name: next((other for other in marks if marks[other] & marks[dataset]), dataset)
-        for name, dataset in datasets.items()
-    }
+def _market(plan: Plan) -> str:
+    """The first by name of the datasets that are on its bars."""
+    return min(trial_log(plan.project).datasets_like(plan.trial.dataset))
 
 
-def _other_trials(
-    plans: Sequence[Plan], markets: Mapping[str, str]
-) -> dict[str, list[SessionSeries | None]]:
-    names = list(markets.values())
-    logged = {name: len(trials_log(plans[0].project, name).rows) for name in set(names)}
-    return {name: [None] * (count - names.count(name)) for name, count in logged.items()}
+def _other_trials(plans: Sequence[Plan]) -> dict[str, list[SessionSeries | None]]:
+    """By market, the series of the trials that are not among the members."""
+    others = {}
+    for market, group in groupby(sorted(plans, key=_market), _market):
+        # A sealed member is given no series that saw the holdout.
+        members = sorted((plan.trial for plan in group), key=lambda trial: trial.published.opened)
+        names = [trial.name for trial in members]
+        rest = [series for name, series in members[0].series().items() if name not in names]
+        # Results of format 1 do not say which trial they are, but it is one with no series.
+        others[market] = sorted(rest, key=lambda one: one is not None)[names.count(None) :]
+    return others
