@@ -102,7 +102,7 @@ def _judge_holdout(evidence: Evidence) -> HoldoutVerdict | None:
     last = evidence.oos["ts"].iloc[-1]
     if not (holdout := evidence.holdout) or last < holdout.start:
         return None
-    part = replace(evidence.between(holdout.start, last), trials=max(holdout.openings, 1))
+    part = replace(evidence.between(holdout.start, last), trials=max(holdout.settings, 1))
     return HoldoutVerdict(holdout, judge(part))
 
 

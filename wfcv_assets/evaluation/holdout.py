@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
 from wfcv_assets.evaluation.evidence import Opening
 from wfcv_assets.evaluation.judgement import Judgement
 from wfcv_assets.evaluation.verdict import Verdict
@@ -27,11 +29,12 @@ class HoldoutVerdict:
     @property
     def verdict(self) -> Verdict:
         """It gives no advice, since nothing should be tuned on a holdout."""
-        own, first, last = self.judgement.verdict, self.judgement.first, self.judgement.last
+        own, ends = self.judgement.verdict, [self.judgement.first, self.judgement.last]
+        first, last = self.judgement.terms.session.locate(pd.DatetimeIndex(ends)).day
         opened = "No other setting has opened it."
         if (openings := self.holdout.settings) > 1:
             opened = f"{counted(openings, 'setting')} have opened it, which the verdict allows for."
-        reasons = [f"The holdout runs from {first.date()} to {last.date()}.", opened]
+        reasons = [f"The holdout runs from {first} to {last}.", opened]
         if self.holdout.scored_before:
             reasons.append("It had been scored before it was sealed, so it is no fresh test.")
         headline = f"In the holdout: {own.headline[0].lower()}{own.headline[1:]}"

@@ -73,11 +73,12 @@ def test_experiments_with_no_common_period_are_not_compared(tmp_path):
         project.invoke("report")
 
 
+@pytest.mark.slow
 def test_a_run_begins_with_the_verdict_of_an_opened_holdout(tmp_path):
     project = Sandbox(tmp_path, HISTORY, ("long", "short"), val_weeks=9, open_holdout=True)
     project.set_dataset(holdout="2023-05-01")
     result = project.run()["experiments"]["long"]
     assert result["headline"].startswith("In the holdout")
-    assert "from 2023-04-30 to 2023-06-23. 2 settings have opened it" in result["verdict"]
+    assert "from 2023-05-01 to 2023-06-23. 2 settings have opened it" in result["verdict"]
     signals = project.table("oos").query("direction != 0")["known_at"] > "2023-05-01"
     assert pooled(project, "long")["holdout_signals"] == pytest.approx(signals.sum(), abs=1)
