@@ -28,7 +28,7 @@ def more_bars(project, server, rng):
 
 
 def another_setting(project, server, rng):
-    project.set(signal_percentile=rng.uniform(80, 94))
+    project.set(signal_percentile=rng.randrange(80, 94))
     yield
 
 
@@ -134,7 +134,7 @@ def postgres():
         control("initdb", "-o", "--auth=trust --username=dagster --encoding=UTF8")
         control("start", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -F")
         try:
-            yield f"postgresql://dagster@127.0.0.1:{port}/postgres"
+            yield f"postgresql+psycopg2://dagster@127.0.0.1:{port}/postgres"
         finally:
             control("stop", "-m", "immediate")
 
