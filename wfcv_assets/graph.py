@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
-# A run cannot create its own partitions, so ingest comes first. Reports come last, when the
-# trials of all experiments have been counted.
-Phase = Literal["ingest", "folds", "report"]
+# A run cannot create its own partitions, so ingest comes first. Reports wait until the trials of
+# all experiments have been counted, and a study is ranked even if some of its reports failed.
+Phase = Literal["ingest", "folds", "report", "ranking"]
 PHASES: tuple[Phase, ...] = get_args(Phase)
 
 
 class _Node(NamedTuple):
-    kind: Literal["dataset", "experiment"]
+    kind: Literal["dataset", "experiment", "study"]
     phase: Phase
     upstream: tuple[str, ...]
 
@@ -25,18 +25,19 @@ _NODES = {
     "signals": _Node("experiment", "folds", ("boosters", "features")),
     "oos": _Node("experiment", "folds", ("signals",)),
     "report": _Node("experiment", "report", ("oos",)),
+    "ranking": _Node("study", "ranking", ("report",)),
 }
 
 
 class Asset(NamedTuple):
-    """One asset of a dataset or an experiment."""
+    """One asset of a dataset, an experiment or a study."""
 
     owner: str
     name: str
 
     @property
     def kind(self) -> str:
-        """Whether its owner is a "dataset" or an "experiment"."""
+        """Whether its owner is a "dataset", an "experiment" or a "study"."""
         return _NODES[self.name].kind
 
     @property
@@ -49,16 +50,28 @@ Graph = dict[Asset, list[Asset]]
 
 
 def asset_graph(
-    datasets: Sequence[str], experiments: Mapping[str, str], inputs: Mapping[Asset, Sequence[str]]
+    datasets: Sequence[str],
+    experiments: Mapping[str, str],
+    inputs: Mapping[Asset, Sequence[str]],
+    studies: Mapping[str, Sequence[str]],
 ) -> Graph:
-    """`experiments` has each one's dataset, and `inputs` those that an asset's functions read."""
+    """`experiments` has each one's dataset, and `studies` each one's members.
+
+    `inputs` has the datasets that an asset's functions read.
+    """
+    parents: dict[str, Mapping[str, Sequence[str]]] = {
+        "dataset": dict.fromkeys(datasets, ()),
+        "experiment": {name: [dataset] for name, dataset in experiments.items()},
+        "study": studies,
+    }
     graph: Graph = {}
     for name, node in _NODES.items():
-        for owner, dataset in (
-            experiments if node.kind == "experiment" else {d: d for d in datasets}
-        ).items():
-            owners = {"dataset": dataset, "experiment": owner}
-            upstream = [Asset(owners[_NODES[other].kind], other) for other in node.upstream]
+        for owner, above in parents[node.kind].items():
+            upstream = [
+                Asset(whose, other)
+                for other in node.upstream
+                for whose in ([owner] if _NODES[other].kind == node.kind else above)
+            ]
             upstream += [Asset(other, "bars") for other in inputs.get(Asset(owner, name), ())]
             graph[Asset(owner, name)] = [one for one in dict.fromkeys(upstream) if one in graph]
     return graph
@@ -67,7 +80,7 @@ def asset_graph(
 def lineage(graph: Graph, experiment: str) -> Graph:
     """The part of the graph that an experiment needs.
 
-    >>> graph = asset_graph(["nq", "es"], {"long": "nq"}, {Asset("nq", "features"): ["es"]})
+    >>> graph = asset_graph(["nq", "es"], {"long": "nq"}, {Asset("nq", "features"): ["es"]}, {})
     >>> needed = lineage(graph, "long")
     >>> [".".join(asset) for asset in needed if asset.kind == "dataset"]
     ['nq.bars', 'es.bars', 'nq.features']

@@ -89,6 +89,11 @@ class Project:
             raise WfcvError(f"{CONFIG_NAME} has no experiment. Add an [experiments.NAME] table.")
         return list(dict.fromkeys(chosen or self.experiments))
 
+    def studies_among(self, experiments: Iterable[str]) -> list[str]:
+        """Those whose members are all here."""
+        names = set(experiments)
+        return [name for name, study in self.studies.items() if names >= study.members.keys()]
+
     def study_of(self, experiment: str) -> str | None:
         return next((one.name for one in self.studies.values() if experiment in one.members), None)
 
@@ -106,7 +111,8 @@ class Project:
                         n for n in read(name).inputs if n in self.datasets
                     ]
         named = {name: str(table.get("dataset")) for name, table in self.experiments.items()}
-        return asset_graph(list(self.datasets), named, inputs)
+        members = {name: list(study.members) for name, study in self.studies.items()}
+        return asset_graph(list(self.datasets), named, inputs, members)
 
     @property
     def home(self) -> Path:

@@ -1,8 +1,14 @@
 """`wfcv audit`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from wfcv_assets.cli.progress import showing_progress
+from wfcv_assets.errors import WfcvError
+
+if TYPE_CHECKING:
+    from wfcv_assets.project import Project
 
 
 @click.command()
@@ -13,11 +19,26 @@ def audit(experiment: str) -> int:
     A few folds are made again in a temporary project whose future has been replaced. The stored
     results are left as they are.
     """
-    from wfcv_assets.cli.local.audit import audit_experiment
     from wfcv_assets.project import Project
 
+    project, failed = Project.load(), False
+    for position, name in enumerate(project.choose([experiment])):
+        click.echo("\n" * bool(position), nl=False)
+        try:
+            failed |= not _audit(project, name)
+        except WfcvError as error:
+            if name == experiment:
+                raise
+            click.echo(f"Error in {name}: {error}", err=True)
+            failed = True
+    return int(failed)
+
+
+def _audit(project: "Project", experiment: str) -> bool:
+    from wfcv_assets.cli.local.audit import audit_experiment
+
     with showing_progress() as progress:
-        results, unverified = audit_experiment(Project.load(), experiment, progress)
+        results, unverified = audit_experiment(project, experiment, progress)
     width = max(map(len, results))
     for item, (passed, message) in results.items():
         mark = click.style("PASS", fg="green") if passed else click.style("FAIL", fg="red")
@@ -34,4 +55,4 @@ def audit(experiment: str) -> int:
         )
     else:
         click.echo(f"\nThe audit of {experiment} found no look-ahead.")
-    return 1 if failed else 0
+    return not failed

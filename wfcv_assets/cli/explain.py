@@ -16,7 +16,10 @@ def explain(experiment: str, at: str | None, as_json: bool) -> None:
     from wfcv_assets.project import Project
     from wfcv_assets.store.explanations import explain_signal
 
+    project = Project.load()
     with diverted_output():
-        found = explain_signal(Project.load(), experiment, at)
-    click.echo(json.dumps(found.to_dict()) if as_json else found)
-    warn_if_out_of_date(experiment)
+        found = {name: explain_signal(project, name, at) for name in project.choose([experiment])}
+    each = {name: one.to_dict() for name, one in found.items()}
+    answer = each.get(experiment, {"experiments": each})
+    click.echo(json.dumps(answer) if as_json else "\n\n".join(map(str, found.values())))
+    warn_if_out_of_date(*found)

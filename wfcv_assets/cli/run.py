@@ -2,16 +2,20 @@
 
 import json
 import textwrap
+from collections.abc import Iterable
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from wfcv_assets.cli.progress import showing_progress
-from wfcv_assets.errors import explain
+from wfcv_assets.errors import explain, listing
 
 if TYPE_CHECKING:
     from wfcv_assets.store.plan import Plan
+    from wfcv_assets.store.studies import StudyPlan
+
+_MOST_NOTES = 5
 
 
 @click.command()
@@ -31,9 +35,10 @@ def run(experiments: tuple[str, ...], as_json: bool) -> int:
             click.echo(json.dumps({"ok": False, "error": explain(error)}))
         raise
     click.echo(json.dumps(summary) if as_json else _describe(summary))
-    failed = {name: one["error"] for name, one in summary["experiments"].items() if not one["ok"]}
+    results = summary["experiments"] | summary["studies"]
+    failed = {name: one["error"] for name, one in results.items() if not one["ok"]}
     for cause in dict.fromkeys(failed.values()):
-        stopped = ", ".join(name for name in failed if failed[name] == cause)
+        stopped = listing(name for name in failed if failed[name] == cause)
         click.echo(f"Error in {stopped}: {cause}", err=True)
     return 1 if failed else 0
 
@@ -44,6 +49,7 @@ def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
     from wfcv_assets.defs.resources import Workspace
     from wfcv_assets.project import Project, is_locked
     from wfcv_assets.store.plan import Plan
+    from wfcv_assets.store.studies import StudyPlan
 
     project = Project.load()
     names = project.choose(experiments)
@@ -58,6 +64,10 @@ def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
             else _result(Plan(workspace.project, name), trained)
             for name in names
         }
+        studies = {
+            name: _ranking(StudyPlan(workspace.project, name), failed.get(name))
+            for name in workspace.project.studies_among(names)
+        }
     reused = {key for result in results.values() for key in result.pop("fits", [])}
     return {
         "ok": not failed,
@@ -65,6 +75,7 @@ def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
         "fits_reused": len(reused - trained),
         "seconds": round(perf_counter() - started, 2),
         "experiments": results,
+        "studies": studies,
     }
 
 
@@ -87,22 +98,53 @@ def _result(plan: "Plan", trained: set[str]) -> dict[str, Any]:
     }
 
 
+def _ranking(plan: "StudyPlan", error: str | None) -> dict[str, Any]:
+    members, stored = {"members": list(plan.study.members)}, plan.stored
+    if error:
+        return members | {"ok": False, "error": error}
+    return members | {
+        "ok": True,
+        "headline": stored.manifest.headline,
+        "ranking": stored.manifest.text,
+        "report": str(stored.folder / "report.html"),
+    }
+
+
 def _describe(summary: dict[str, Any]) -> str:
-    lines, said = [], set()
-    for name, result in summary["experiments"].items():
+    results, studies, said = summary["experiments"], summary["studies"], set[str]()
+
+    def notes(names: Iterable[str]) -> list[str]:
+        new = {note: None for name in names for note in results[name].get("notes", ())}
+        lines = [_filled(f"Note: {note}") for note in new if note not in said]
+        said.update(new)
+        return lines
+
+    members = {name for study in studies.values() for name in study["members"]}
+    lines = []
+    for name, result in (results | studies).items():
+        if name in members:
+            continue
         if not result["ok"]:
             lines += ["", f"{click.style(name, bold=True)}: failed"]
             continue
-        lines += [
-            "",
-            f"{click.style(name, bold=True)}: {result['folds']} folds, {result['rows']:,} bars out "
-            f"of sample, {result['signals']:,} signals ({result['signals'] / result['rows']:.1%}), "
-            "all checks passed",
-        ]
-        notes = [f"Note: {note}" for note in result["notes"] if note not in said]
-        said.update(result["notes"])
-        for text in (result["headline"], result["verdict"], *notes):
-            lines.append(textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  "))
+        if name in studies:
+            own = notes(result["members"])
+            more = f"  {len(own) - _MOST_NOTES} more notes: see `wfcv status {name}`."
+            size = f"a study of {len(result['members'])} members"
+            body = [*own[:_MOST_NOTES], *[more] * (len(own) > _MOST_NOTES)]
+            body += [_filled(result["headline"]), textwrap.indent(result["ranking"], "  ")]
+        else:
+            size = (
+                f"{result['folds']} folds, {result['rows']:,} bars out of sample, "
+                f"{result['signals']:,} signals ({result['signals'] / result['rows']:.1%}), "
+                "all checks passed"
+            )
+            body = [_filled(result["headline"]), _filled(result["verdict"]), *notes([name])]
+        lines += ["", f"{click.style(name, bold=True)}: {size}", *body]
         lines.append(f"  Report: {result['report']}")
     fits = f"{summary['fits_trained']} fits trained, {summary['fits_reused']} reused"
     return "\n".join([*lines, "", f"{fits}, {summary['seconds']:.1f} s"])
+
+
+def _filled(text: str) -> str:
+    return textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  ")

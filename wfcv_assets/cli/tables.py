@@ -1,12 +1,13 @@
 """`wfcv export` and `wfcv sql`."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from wfcv_assets.errors import WfcvError
+from wfcv_assets.errors import WfcvError, listing
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MOST_ROWS_SHOWN = 200
@@ -20,7 +21,8 @@ def export(experiment: str, table: str, file: Path) -> None:
     """Write a TABLE of an EXPERIMENT to a .parquet or .csv FILE.
 
     Tables: bars, features, returns, folds, oos, signals, candidates, candidate_scores,
-    importance, metrics, issued, trials, trial_results, trial_code, openings.
+    importance, metrics, issued, trials, trial_results, trial_code, openings. A study has those
+    of all its members, and ranking.
     """
     from wfcv_assets.project import Project
     from wfcv_assets.store.views import open_table
@@ -28,8 +30,8 @@ def export(experiment: str, table: str, file: Path) -> None:
     project = Project.load()
     with open_table(project, experiment, table) as relation:
         save_table(relation.to_arrow_reader(100_000), file)
-    if experiment in project.experiments:
-        warn_if_out_of_date(experiment)
+    if experiment in project.experiments or experiment in project.studies:
+        warn_if_out_of_date(*project.choose([experiment]))
 
 
 @click.command()
@@ -85,20 +87,22 @@ def _files_written(statement: str) -> list[Path]:
     return paths
 
 
-def warn_if_out_of_date(experiment: str) -> None:
+def warn_if_out_of_date(*experiments: str) -> None:
     from wfcv_assets.project import Project
     from wfcv_assets.store.plan import Plan
 
-    try:
-        plan = Plan(Project.load(), experiment)
-        for note in plan.shrinkage:
-            click.echo(f"Warning: {note}", err=True)
-        current = plan.current
-    except WfcvError:
-        current = False
-    if not current:
+    project, stale = Project.load(), list(experiments)
+    for name in experiments:
+        with suppress(WfcvError):
+            plan = Plan(project, name)
+            for note in plan.shrinkage:
+                click.echo(f"Warning: {note}", err=True)
+            if plan.current:
+                stale.remove(name)
+    if stale:
         click.echo(
-            f"Warning: {experiment} is out of date with its data or settings. These are the last "
-            "results that passed their checks; `wfcv run` renews them.",
+            f"Warning: {listing(stale, 3)} {'are' if stale[1:] else 'is'} out of date with the "
+            "data or settings. These are the last results that passed their checks; `wfcv run` "
+            "renews them.",
             err=True,
         )

@@ -22,6 +22,7 @@ from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.failures import Failure, keep_failure
 from wfcv_assets.store.folds import FOLD_ASSETS
 from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.studies import StudyPlan
 
 Context = dg.AssetExecutionContext
 Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
@@ -209,6 +210,16 @@ def report(context: Context, wfcv: Workspace) -> Results:
     plan = _plan(context, wfcv)
     plots = store_report(plan)
     yield dg.MaterializeResult(metadata=metadata.report(plan.report.reread(), plots))
+
+
+@_asset("python")
+def ranking(context: Context, wfcv: Workspace) -> Results:
+    """A study's members over their common period, best first, and which of them to believe."""
+    from wfcv_assets.steps.study import store_study
+
+    plan = StudyPlan(wfcv.project, _owner(context))
+    store_study(plan)
+    yield dg.MaterializeResult(metadata=metadata.ranking(plan.stored.reread()))
 
 
 def _owner(context: Context) -> str:

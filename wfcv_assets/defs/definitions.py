@@ -24,6 +24,7 @@ _JOBS = {
     "ingest": "Read the data and lay out the folds.",
     "folds": "Fit and score folds, then publish.",
     "report": "Judge each published series.",
+    "ranking": "Rank each study's members.",
 }
 
 

@@ -34,8 +34,8 @@ class Deployment:
 
     def job(self, asset: Asset) -> str:
         """Each experiment's folds are a job of their own, as they have partitions of their own."""
-        jobs = {"ingest": "ingest", "folds": f"{asset.owner}_folds", "report": "reports"}
-        return self.name(jobs[asset.phase])
+        jobs = {"folds": f"{asset.owner}_folds", "report": "reports", "ranking": "rankings"}
+        return self.name(jobs.get(asset.phase, asset.phase))
 
     def partitions(self, experiment: str) -> dg.DynamicPartitionsDefinition:
         return dg.DynamicPartitionsDefinition(name=self.name(experiment, "fold"))

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64encode
+from textwrap import indent
 from typing import Any
 
 import dagster as dg
@@ -73,6 +74,14 @@ def report(stored: Snapshot[ReportManifest], plots: dict[str, str]) -> dict[str,
         "why": stored.manifest.text,
         "page": dg.MetadataValue.path(stored.target / "report.html"),
         **{title: _picture(svg) for title, svg in plots.items()},
+    }
+
+
+def ranking(stored: Snapshot[ReportManifest]) -> dict[str, Any]:
+    return {
+        "verdict": stored.manifest.headline,
+        "ranking": dg.MetadataValue.md(indent(stored.manifest.text, "    ")),
+        "page": dg.MetadataValue.path(stored.target / "report.html"),
     }
 
 

@@ -17,7 +17,7 @@ class Versions:
     """Each asset's code version: a digest of the settings that decide it, and all above it."""
 
     def __init__(self, project: Project) -> None:
-        self.graph = project.graph
+        self.graph, self._studies = project.graph, project.studies
         self._settings = {
             "dataset": cache(project.dataset),
             "experiment": cache(project.experiment),
@@ -25,6 +25,8 @@ class Versions:
         self._known: dict[Asset, str] = {}
 
     def __getitem__(self, asset: Asset) -> str:
+        if asset.kind == "study":  # which stands, whatever is wrong with a member
+            return fingerprint(self._studies[asset.owner].tables)[:12]
         if asset not in self._known:
             own = self._settings[asset.kind](asset.owner).canonical(asset.name)
             above = [self[other] for other in self.graph[asset]]

@@ -12,15 +12,16 @@ from wfcv_assets.defs.backfills import backfill_at_work
 from wfcv_assets.defs.deployment import Deployment, experiment_tag, tag_key
 from wfcv_assets.defs.history import History
 from wfcv_assets.defs.liveness import end_dead_runs
-from wfcv_assets.defs.next_runs import merge, next_run
+from wfcv_assets.defs.next_runs import graph_of, merge, next_run, plan_of
 from wfcv_assets.defs.outline import Versions
 from wfcv_assets.errors import WfcvError, explain
-from wfcv_assets.graph import PHASES, Graph, Phase, lineage
+from wfcv_assets.graph import PHASES, Graph, Phase
 from wfcv_assets.project import CONFIG_NAME, Project, is_locked
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.files import stat_fingerprint
 from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.studies import StudyPlan
 
 # A file counts as written once it has lain untouched this long.
 SETTLE_SECONDS = 4
@@ -50,14 +51,14 @@ def keep_current(deployment: Deployment, loaded: Graph, jobs: list[Any]) -> dg.S
             if work := _at_work(deployment, loaded, instance):
                 return dg.SkipReason(f"Waiting for {work}.")
             project = Project.load(deployment.root)
-            names = project.choose([])
+            names = [*project.choose([]), *project.studies]
         except (WfcvError, OSError) as error:
             return dg.SkipReason(explain(error))
         history = History(instance, deployment, Versions(project))
         found: list[dg.RunRequest | str] = []
         for name in names:
             try:
-                found += _work_of(Plan(project, name), loaded, history)
+                found += _work_of(plan_of(project, name), loaded, history)
             except (WfcvError, OSError) as error:
                 found.append(f"{name}: {explain(error)}")
         requests = [one for one in found if not isinstance(one, str)]
@@ -71,9 +72,8 @@ def keep_current(deployment: Deployment, loaded: Graph, jobs: list[Any]) -> dg.S
 
 def _at_work(deployment: Deployment, loaded: Graph, instance: dg.DagsterInstance) -> str | None:
     """Whatever is busy with this project, or about to be."""
-    for record in instance.get_run_records(
-        dg.RunsFilter(statuses=_UNFINISHED, tags=deployment.tag)
-    ):
+    unfinished = dg.RunsFilter(statuses=_UNFINISHED, tags=deployment.tag)
+    for record in instance.get_run_records(unfinished):
         run, waited = record.dagster_run, time.time() - record.update_timestamp.timestamp()
         if run.status == dg.DagsterRunStatus.QUEUED or waited < START_SECONDS:
             return f"run {run.run_id[:8]} of {run.job_name}"
@@ -90,29 +90,37 @@ def _in_turn(deployment: Deployment, instance: dg.DagsterInstance) -> tuple[Phas
     return PHASES[turn:] + PHASES[:turn]
 
 
-def _work_of(plan: Plan, loaded: Graph, history: History) -> Iterator[dg.RunRequest | str]:
-    """The runs that an experiment needs now, and what to say of it otherwise."""
-    if plan.graph != lineage(loaded, plan.name):
+def _work_of(
+    plan: Plan | StudyPlan, loaded: Graph, history: History
+) -> Iterator[dg.RunRequest | str]:
+    """The runs that an experiment or a study needs now, and what to say of it otherwise."""
+    if not graph_of(plan).items() <= loaded.items():
         raise WfcvError("it is new or rewired. Reload the definitions to include it.")
-    yield from (f"{plan.name}: {note}" for note in plan.shrinkage)
-    project, files = plan.project, plan.watched_files
+    files = []
+    if isinstance(plan, Plan):
+        yield from (f"{plan.name}: {note}" for note in plan.shrinkage)
+        files = plan.watched_files
     for phase in PHASES:
         if not (run := next_run(plan, phase, history)):
             continue
         if phase == "ingest" and (
-            unsettled := _being_written([*files, project.root / CONFIG_NAME])
+            unsettled := _being_written([*files, plan.project.root / CONFIG_NAME])
         ):
             yield f"{plan.name}: waiting for {unsettled.name} to be written."
             return
         # Not a `run_key`: Dagster remembers those for ever, and so would skip an undoing.
-        settings = plan.settings, project.datasets, project.compute
-        inputs = fingerprint(
-            stat_fingerprint(files), settings, phase == "report" and plan.report_key
-        )
+        inputs = fingerprint(stat_fingerprint(files), _inputs(plan, phase))
         tagged = run.with_replaced_attrs(
             tags={**run.tags, _PHASE_TAG: phase, tag_key("inputs", plan.name): inputs}
         )
         yield _holding_back(plan, run.job_name, inputs, history) or tagged
+
+
+def _inputs(plan: Plan | StudyPlan, phase: Phase) -> object:
+    if isinstance(plan, StudyPlan):
+        return plan.key
+    report = phase == "report" and plan.report_key
+    return plan.settings, plan.project.datasets, plan.project.compute, report
 
 
 def _being_written(files: list[Path]) -> Path | None:
@@ -124,7 +132,9 @@ def _being_written(files: list[Path]) -> Path | None:
     return None
 
 
-def _holding_back(plan: Plan, job: str | None, inputs: str, history: History) -> str | None:
+def _holding_back(
+    plan: Plan | StudyPlan, job: str | None, inputs: str, history: History
+) -> str | None:
     """Why work that has just failed on these very inputs is not tried now."""
     deployment = history.deployment
     own = dg.RunsFilter(job_name=job, tags=experiment_tag(plan.name) | deployment.tag)
@@ -137,7 +147,7 @@ def _holding_back(plan: Plan, job: str | None, inputs: str, history: History) ->
     failed = list(takewhile(failed_alike, tries))
     if not failed:
         return None
-    failures = read_failures(plan.project, [a for a in plan.graph if deployment.job(a) == job])
+    failures = read_failures(plan.project, [a for a in graph_of(plan) if deployment.job(a) == job])
     cause = failures[0].message if failures else "Its last run did not finish."
     if len(failed) > len(RETRY_SECONDS):
         return f"{plan.name} failed: {cause} It waits for a change, or for `wfcv run`."

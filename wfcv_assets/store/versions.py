@@ -50,10 +50,10 @@ class Version:
         self._tables: dict[tuple[str, str, str], StoredTable] = {}
 
     def table(self, kind: str, owner: str, name: str) -> StoredTable:
-        """A table of a "dataset" or an "experiment"."""
+        """A table of a "dataset", an "experiment" or a "study"."""
         if (key := (kind, owner, name)) not in self._tables:
-            find = self._of_dataset if kind == "dataset" else self._of_experiment
-            if not (table := find(owner, name)).files:
+            find = {"dataset": self._of_dataset, "study": self._of_study}
+            if not (table := find.get(kind, self._of_experiment)(owner, name)).files:
                 raise NotStoredError(f"{owner} has no `{name}` table stored. Use `wfcv run` first.")
             self._tables[key] = table
         return self._tables[key]
@@ -64,6 +64,9 @@ class Version:
         return _stored(
             self._held(self._project.dataset_folder(dataset) / table, TableManifest), table
         )
+
+    def _of_study(self, study: str, table: str) -> StoredTable:
+        return _stored(self._held(self._project.home / "studies" / study, TableManifest), table)
 
     def _of_experiment(self, name: str, table: str) -> StoredTable:
         folder = self._project.experiment_folder(name)

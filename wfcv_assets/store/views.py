@@ -6,7 +6,7 @@ view asks, as each query is bound, for the files that are held for that query's 
 
 import glob
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -30,6 +30,9 @@ from wfcv_assets.store.versions import (
 _TRANSACTION = "concat(current_database(), ' ', txid_current())"
 # DuckDB does not say when a transaction ends, so the files of this many stay held.
 _MOST_HELD = 64
+RANKING = "ranking"
+# Experiments share these, so the plain table has them by dataset.
+_SHARED = ("bars", *TRIAL_TABLES)
 
 
 def scan(folder: Path, pattern: str = "*.parquet") -> str:
@@ -56,50 +59,76 @@ def create_views(
 
 
 def connect_project(project: Project) -> duckdb.DuckDBPyConnection:
-    """`NAME.table` for each experiment and dataset, and plain `table` for all of them together."""
-    (con, version), parts = _begin(project), defaultdict(list)
-    owners = [("dataset", name, DATASET_TABLES) for name in project.datasets]
-    for kind, name, tables in [
-        *owners,
-        *(("experiment", n, tuple(SCHEMAS)) for n in project.experiments),
-    ]:
-        queries = {}
-        for table in tables:
-            try:
-                version.table(kind, name, table).files[0]()
-                queries[table] = _query(kind, name, table)
-            except NotStoredError:
-                continue
-            except WfcvError as error:  # left out, it would be missing from the plain table unseen
-                queries[table] = f"SELECT NULL AS damaged WHERE error({_text(str(error))})"
-            if (table in ("bars", *TRIAL_TABLES)) == (kind == "dataset"):
-                parts[table].append(f"SELECT *, {_text(name)} AS {kind} FROM ({queries[table]})")
-        create_views(con, queries, name)
-    create_views(con, {table: " UNION ALL BY NAME ".join(sql) for table, sql in parts.items()})
+    """`NAME.table` for each dataset, experiment and study, and plain `table` for all together."""
+    con, version = _begin(project)
+    each = {
+        kind: {name: _queries(version, kind, name, tables) for name in names}
+        for kind, names, tables in (
+            ("dataset", project.datasets, DATASET_TABLES),
+            ("experiment", project.experiments, SCHEMAS),
+            ("study", project.studies, [RANKING]),
+        )
+    }
+    for name, study in project.studies.items():
+        members = {member: each["experiment"][member] for member in study.members}
+        create_views(con, _together("experiment", members), name)
+    for kind, owners in each.items():
+        for name, queries in owners.items():
+            create_views(con, queries, name)
+        plain = _together(kind, owners).items()
+        create_views(con, {t: sql for t, sql in plain if (t in _SHARED) == (kind == "dataset")})
     return con.commit()
 
 
 @contextmanager
 def open_table(project: Project, owner: str, table: str) -> Iterator[duckdb.DuckDBPyRelation]:
-    """One of an experiment's or a dataset's tables, in time order."""
-    if table not in SCHEMAS:
-        raise WfcvError(f"There is no table {table!r}. {suggestion(table, SCHEMAS)}")
+    """One table of an experiment or a dataset in time order, or of a study member by member."""
+    of_study = owner in project.studies
+    if table not in (tables := [*SCHEMAS, *[RANKING] * of_study]):
+        hint = "Only a study has one." if table == RANKING else suggestion(table, tables)
+        raise WfcvError(f"There is no table {table!r}. {hint}")
     of_dataset = owner in project.datasets.keys() - project.experiments.keys()
     kind = "dataset" if of_dataset and table in DATASET_TABLES else "experiment"
-    if kind == "experiment":
-        project.choose([owner])
+    kind = "study" if table == RANKING else kind
+    names = project.choose([owner]) if kind == "experiment" else [owner]
     con, version = _begin(project)
     with con:
-        for content in version.table(kind, owner, table).files:
-            content()
-        create_views(con, {table: _query(kind, owner, table)})
+        members = {} if owner in names else {n: _queries(version, kind, n, [table]) for n in names}
+        if not (query := _together(kind, members).get(table)):
+            for content in version.table(kind, names[0], table).files:
+                content()
+        create_views(con, {table: query or _query(kind, owner, table)})
         yield con.sql(f"FROM {table}")
+
+
+def _queries(version: Version, kind: str, owner: str, tables: Iterable[str]) -> dict[str, str]:
+    """For those of the tables that a run has made."""
+    queries = {}
+    for table in tables:
+        try:
+            version.table(kind, owner, table).files[0]()
+            queries[table] = _query(kind, owner, table)
+        except NotStoredError:
+            continue
+        except WfcvError as error:  # left out, it would be missing from the plain table unseen
+            queries[table] = f"SELECT NULL AS damaged WHERE error({_text(str(error))})"
+    return queries
+
+
+def _together(kind: str, owners: dict[str, dict[str, str]]) -> dict[str, str]:
+    """Each table of all these owners, with a column that names them."""
+    parts = defaultdict(list)
+    for name, queries in owners.items():
+        for table, query in queries.items():
+            parts[table].append(f"SELECT *, {_text(name)} AS {kind} FROM ({query})")
+    return {table: " UNION ALL BY NAME ".join(sql) for table, sql in parts.items()}
 
 
 def _query(kind: str, owner: str, table: str) -> str:
     which = f"({_TRANSACTION}, '{kind}', {_text(owner)}, '{table}')"
-    chosen = table in ("features", "returns")
-    columns = f"COLUMNS(wfcv_columns{which})" if chosen else selection_of(table)
+    chosen = f"COLUMNS(wfcv_columns{which})"
+    open_ended = {"features": chosen, "returns": chosen, RANKING: "*"}
+    columns = open_ended.get(table) or selection_of(table)
     order = " ORDER BY issued_at, ts" if table == "issued" else ""
     return f"SELECT {columns} FROM read_parquet(wfcv_files{which}){order}"
 

@@ -9,18 +9,17 @@ from wfcv_assets.cli.local.instance import open_instance
 from wfcv_assets.defs.definitions import definitions_of
 from wfcv_assets.defs.history import History
 from wfcv_assets.defs.liveness import alive, end_dead_runs
-from wfcv_assets.defs.next_runs import merge, next_run
+from wfcv_assets.defs.next_runs import merge, next_run, plan_of
 from wfcv_assets.defs.outline import Outline
 from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.defs.status import clear_unrun_checks, report_status, shown_status
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.graph import PHASES, Asset
-from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.scrub import scrub
 
 
 def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
-    """Run each phase that is due, once, and return why each experiment that failed did so."""
+    """Run each phase that is due, once, and return why each experiment or study that failed did so."""
     failed: dict[str, str] = {}
     scrub(workspace.project, names)
     with open_instance(workspace.project) as instance:
@@ -29,9 +28,10 @@ def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
         runner = Runner(workspace, instance)
         for phase in PHASES:
             due = {}
-            for name in (name for name in names if name not in failed):
+            owners = workspace.project.studies_among(names) if phase == "ranking" else names
+            for name in (name for name in owners if name not in failed):
                 try:
-                    if needed := next_run(Plan(workspace.project, name), phase, history):
+                    if needed := next_run(plan_of(workspace.project, name), phase, history):
                         due[name] = needed
                 except WfcvError as error:
                     failed[name] = explain(error)
