@@ -4,6 +4,13 @@ from functools import cached_property
 from uuid import uuid4
 
 import dagster as dg
+from dagster._core.definitions.job_base import InMemoryJob
+from dagster._core.execution.api import execute_run_iterator
+from dagster._core.remote_origin import (
+    RegisteredCodeLocationOrigin,
+    RemoteJobOrigin,
+    RemoteRepositoryOrigin,
+)
 
 from wfcv_assets.cli.local.instance import open_instance
 from wfcv_assets.defs.definitions import definitions_of
@@ -16,6 +23,9 @@ from wfcv_assets.defs.status import clear_unrun_checks, report_status, shown_sta
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.graph import PHASES, Asset
 from wfcv_assets.store.scrub import scrub
+
+# Where the UI finds a run's job, to re-execute it. `execute_in_process` would leave that unsaid.
+_REPOSITORY = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("wfcv"), "__repository__")
 
 
 def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
@@ -54,29 +64,31 @@ class Runner:
     def execute(self, request: dg.RunRequest) -> dict[dg.AssetKey, str]:
         """Return why each asset that failed did so. Any other failure is raised."""
         job = self._definitions.resolve_job_def(str(request.job_name))
+        keys = {key.to_python_identifier(): key for key in request.asset_selection or ()}
         with alive(self._workspace.project.root, run_id := str(uuid4())):
-            result = job.execute_in_process(
-                instance=self._instance,
-                raise_on_error=False,
-                asset_selection=request.asset_selection,
+            run = self._instance.create_run_for_job(
+                job,
                 run_id=run_id,
                 tags=request.tags,
+                asset_selection=frozenset(keys.values()),
+                remote_job_origin=RemoteJobOrigin(_REPOSITORY, job.name),
             )
-        if not result.success:
-            clear_unrun_checks(self._instance, list(job.asset_layer.asset_graph.asset_check_keys))
-        details = (event.event_specific_data for event in result.all_events)
+            events = list(execute_run_iterator(InMemoryJob(job), run, self._instance))
+        if any(event.is_job_success for event in events):
+            return {}
+        clear_unrun_checks(self._instance, list(job.asset_layer.asset_graph.asset_check_keys))
+        details = (event.event_specific_data for event in events)
         errors = [error for detail in details if (error := getattr(detail, "error", None))]
         # Dagster catches Ctrl-C, so that the run ends in good order.
         if any("Interrupt" in str(error.cls_name) for error in errors):
             raise KeyboardInterrupt
-        keys = {key.to_python_identifier(): key for key in request.asset_selection or ()}
         causes = {
             keys[str(event.step_key)]: str(failure.description)
-            for event in result.get_step_failure_events()
-            if (failure := event.step_failure_data.user_failure_data)
+            for event in events
+            if event.is_step_failure and (failure := event.step_failure_data.user_failure_data)
         }
-        if not result.success and not causes:
-            raise WfcvError(f"Run {result.run_id} failed. {errors[0].message if errors else ''}")
+        if not causes:
+            raise WfcvError(f"Run {run_id} failed. {errors[0].message if errors else ''}")
         return causes
 
     @cached_property
