@@ -31,8 +31,6 @@ _TRANSACTION = "concat(current_database(), ' ', txid_current())"
 # DuckDB does not say when a transaction ends, so the files of this many stay held.
 _MOST_HELD = 64
 RANKING = "ranking"
-# Experiments share these, so the plain table has them by dataset.
-_SHARED = ("bars", *TRIAL_TABLES)
 
 
 def scan(folder: Path, pattern: str = "*.parquet") -> str:
@@ -61,30 +59,25 @@ def create_views(
 def connect_project(project: Project) -> duckdb.DuckDBPyConnection:
     """`NAME.table` for each dataset, experiment and study, and plain `table` for all together."""
     con, version = _begin(project)
-    each = {
-        kind: {name: _queries(version, kind, name, tables) for name in names}
-        for kind, names, tables in (
-            ("dataset", project.datasets, DATASET_TABLES),
-            ("experiment", project.experiments, SCHEMAS),
-            ("study", project.studies, [RANKING]),
-        )
-    }
-    for name, study in project.studies.items():
-        members = {member: each["experiment"][member] for member in study.members}
-        create_views(con, _together("experiment", members), name)
-    for kind, owners in each.items():
-        for name, queries in owners.items():
-            create_views(con, queries, name)
-        plain = _together(kind, owners).items()
-        create_views(con, {t: sql for t, sql in plain if (t in _SHARED) == (kind == "dataset")})
+    for name in project.studies:
+        members = project.choose([name])
+        create_views(con, _of_several(version, members, _datasets(project, members), SCHEMAS), name)
+    for kind, names, tables in (
+        ("dataset", project.datasets, DATASET_TABLES),
+        ("experiment", project.experiments, SCHEMAS),
+        ("study", project.studies, [RANKING]),
+    ):
+        for name in names:
+            create_views(con, _queries(version, kind, name, tables), name)
+    create_views(con, _of_several(version, project.experiments, project.datasets, SCHEMAS))
+    create_views(con, _together(version, "study", project.studies, [RANKING]))
     return con.commit()
 
 
 @contextmanager
 def open_table(project: Project, owner: str, table: str) -> Iterator[duckdb.DuckDBPyRelation]:
     """One table of an experiment or a dataset in time order, or of a study member by member."""
-    of_study = owner in project.studies
-    if table not in (tables := [*SCHEMAS, *[RANKING] * of_study]):
+    if table not in (tables := [*SCHEMAS, *[RANKING] * (owner in project.studies)]):
         hint = "Only a study has one." if table == RANKING else suggestion(table, tables)
         raise WfcvError(f"There is no table {table!r}. {hint}")
     of_dataset = owner in project.datasets.keys() - project.experiments.keys()
@@ -93,12 +86,41 @@ def open_table(project: Project, owner: str, table: str) -> Iterator[duckdb.Duck
     names = project.choose([owner]) if kind == "experiment" else [owner]
     con, version = _begin(project)
     with con:
-        members = {} if owner in names else {n: _queries(version, kind, n, [table]) for n in names}
-        if not (query := _together(kind, members).get(table)):
-            for content in version.table(kind, names[0], table).files:
+        if names == [owner]:
+            for content in version.table(kind, owner, table).files:
                 content()
-        create_views(con, {table: query or _query(kind, owner, table)})
+            create_views(con, {table: _query(kind, owner, table)})
+        elif queries := _of_several(version, names, _datasets(project, names), [table]):
+            create_views(con, queries)
+        else:
+            raise NotStoredError(f"{owner} has no `{table}` table stored. Use `wfcv run` first.")
         yield con.sql(f"FROM {table}")
+
+
+def _datasets(project: Project, experiments: list[str]) -> list[str]:
+    named = {str(project.experiments[name].get("dataset")) for name in experiments}
+    return [name for name in project.datasets if name in named]
+
+
+def _of_several(
+    version: Version, experiments: Iterable[str], datasets: Iterable[str], tables: Iterable[str]
+) -> dict[str, str]:
+    """What experiments share is given once for each dataset, and the rest for each experiment."""
+    shared = [table for table in tables if table in ("bars", *TRIAL_TABLES)]
+    own = [table for table in tables if table not in shared]
+    by_dataset = _together(version, "dataset", datasets, shared)
+    return by_dataset | _together(version, "experiment", experiments, own)
+
+
+def _together(
+    version: Version, kind: str, owners: Iterable[str], tables: Iterable[str]
+) -> dict[str, str]:
+    """Each table of all these owners, with a column that names them."""
+    parts = defaultdict(list)
+    for name in owners:
+        for table, query in _queries(version, kind, name, tables).items():
+            parts[table].append(f"SELECT *, {_text(name)} AS {kind} FROM ({query})")
+    return {table: " UNION ALL BY NAME ".join(sql) for table, sql in parts.items()}
 
 
 def _queries(version: Version, kind: str, owner: str, tables: Iterable[str]) -> dict[str, str]:
@@ -113,15 +135,6 @@ def _queries(version: Version, kind: str, owner: str, tables: Iterable[str]) -> 
         except WfcvError as error:  # left out, it would be missing from the plain table unseen
             queries[table] = f"SELECT NULL AS damaged WHERE error({_text(str(error))})"
     return queries
-
-
-def _together(kind: str, owners: dict[str, dict[str, str]]) -> dict[str, str]:
-    """Each table of all these owners, with a column that names them."""
-    parts = defaultdict(list)
-    for name, queries in owners.items():
-        for table, query in queries.items():
-            parts[table].append(f"SELECT *, {_text(name)} AS {kind} FROM ({query})")
-    return {table: " UNION ALL BY NAME ".join(sql) for table, sql in parts.items()}
 
 
 def _query(kind: str, owner: str, table: str) -> str:

@@ -55,5 +55,6 @@ def test_the_sensor_ranks_again(study, tmp_path, monkeypatch):
     project = study.copy(tmp_path / "project")
     project.set(vary={"signal_percentile": [80, 95]})
     with project.instance() as instance:
-        assert Ticker(project, instance).settle() == (["rankings"], "Everything is up to date.")
+        jobs, reason = Ticker(project, instance).settle()
+    assert (jobs, reason) == (["ingest", "rankings"], "Everything is up to date.")
     assert sorted(project.table("ranking")["experiment"]) == GOOD

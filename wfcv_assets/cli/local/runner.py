@@ -29,7 +29,7 @@ _REPOSITORY = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("wfcv"), "__re
 
 
 def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
-    """Run each phase that is due, once, and return why each experiment or study that failed did so."""
+    """Run each phase that is due, once, and return why any experiment or study failed."""
     failed: dict[str, str] = {}
     scrub(workspace.project, names)
     with open_instance(workspace.project) as instance:
