@@ -80,5 +80,5 @@ def test_a_run_begins_with_the_verdict_of_an_opened_holdout(tmp_path):
     result = project.run()["experiments"]["long"]
     assert result["headline"].startswith("In the holdout")
     assert "from 2023-05-01 to 2023-06-23. 2 settings have opened it" in result["verdict"]
-    signals = project.table("oos").query("direction != 0")["known_at"] > "2023-05-01"
+    signals = project.table("signals").query("direction != 0")["known_at"] > "2023-05-01"
     assert pooled(project, "long")["holdout_signals"] == pytest.approx(signals.sum(), abs=1)
