@@ -45,19 +45,16 @@ def _page(project: "Project", names: list[str], asked: tuple[str, ...]) -> tuple
     """Its file's name, its HTML, and its gist."""
     from wfcv_assets.report.page import render_report
     from wfcv_assets.steps.report import assess_among_trials, load_evidence
-    from wfcv_assets.steps.study import comparison_page, study_page
+    from wfcv_assets.steps.study import comparison_page, read_study
     from wfcv_assets.store.plan import Plan
     from wfcv_assets.store.studies import StudyPlan
 
     study = project.study_of(names[0])
     if study and names[0] not in asked and set(names) == set(project.choose([study])):
-        title, page = study, study_page(StudyPlan(project, study))
-        if not page.findings.entries:
-            raise WfcvError(f"No member of {study} has results yet. Use `wfcv run {study}`.")
-    elif len(names) > 1:
-        title, page = "comparison", comparison_page(project, names)
-    else:
-        evidence = load_evidence(plan := Plan(project, names[0]))
-        assessment = assess_among_trials(plan, evidence)
-        return names[0], render_report(evidence, assessment), "\n".join(assessment.gist)
-    return title, page.html, f"{page.headline}\n{page.text}"
+        return study, *read_study(StudyPlan(project, study))
+    if len(names) > 1:
+        page = comparison_page(project, names)
+        return "comparison", page.html, f"{page.headline}\n{page.text}"
+    evidence = load_evidence(plan := Plan(project, names[0]))
+    assessment = assess_among_trials(plan, evidence)
+    return names[0], render_report(evidence, assessment), "\n".join(assessment.gist)

@@ -87,9 +87,11 @@ def _column(values: list[Any]) -> pd.Series:
 
 def headline(findings: Findings) -> str:
     entries, joint = findings.entries, next(iter(findings.ideas.values()), None)
+    edges = sum(entry.judgement.edge for entry in entries)
     if any(one.edge for one in findings.ideas.values()):
-        return "The idea predicts direction across the markets together, before costs."
-    if edges := sum(entry.judgement.edge for entry in entries):
+        alone = ", though no member does alone" * (not edges)
+        return f"The idea predicts direction across the markets, before costs{alone}."
+    if edges:
         verb = "predicts" if edges == 1 else "predict"
         return f"{edges} of {counted(len(entries), 'member')} {verb} direction, before costs."
     if not entries:
@@ -101,7 +103,8 @@ def headline(findings: Findings) -> str:
 
 def conclusions(findings: Findings, absent: Sequence[Absent]) -> list[str]:
     """A sentence or two on each thing that there is to say."""
-    said = [_across_markets(findings), _best(findings), _ties(findings), _overfitting(findings)]
+    best = f"{_best(findings)} {_ties(findings)}".strip()
+    said = [_across_markets(findings), best, _overfitting(findings)]
     for status, verb in (("failed", "failed"), ("not run", "did not run")):
         if names := [one.name for one in absent if one.status == status]:
             said.append(f"{counted(len(names), 'member')} {verb}: {listing(names, 3)}.")
@@ -145,8 +148,9 @@ def _overfitting(findings: Findings) -> str:
     if np.isnan(findings.overfitting):
         return ""
     return (
-        f"The probability of backtest overfitting is {percent(findings.overfitting, 0)}: so often "
-        "was the best on half of the period in the worse half on the rest. Luck alone gives 50%."
+        f"The probability of backtest overfitting is {percent(findings.overfitting, 0)}: that is "
+        "how often the best member on half of the period fell below the median on the other half. "
+        "Luck alone gives about 50%."
     )
 
 
@@ -158,7 +162,7 @@ def _across_markets(findings: Findings) -> str:
     which = f", at its best ({idea})," * (len(findings.ideas) > 1)
     allowing = f", allowing for {counted(joint.trials.count, 'setting')}" * (joint.trials.count > 1)
     sentence = (
-        f"Across {len(joint.legs)} markets the idea{which} earned {percent(joint.excess.mean)} of "
+        f"Over the histories of {len(joint.legs)} markets, the idea{which} earned {percent(joint.excess.mean)} of "
         f"a trade's volatility per signal ({low} to {high}{allowing}; p = "
         f"{significant(joint.p_value, 2)}), and gained in {joint.gaining} of them."
     )

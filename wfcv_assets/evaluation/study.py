@@ -73,6 +73,13 @@ class Entry:
         return share(self.t, np.sqrt(self.years))
 
     @property
+    def running_total(self) -> pd.Series:
+        """Of the excess return, by day. It climbs by the information ratio each year."""
+        earnings = self.judgement.earnings
+        risk = earnings.excess.error * len(earnings.signals) / np.sqrt(self.years)
+        return self.judgement.curve["excess_return"] / risk
+
+    @property
     def is_paired(self) -> bool:
         return not np.isnan(self.gap[0])
 

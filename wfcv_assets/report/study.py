@@ -10,7 +10,7 @@ import pandas as pd
 from wfcv_assets.evaluation.clashes import Clash, find_clashes
 from wfcv_assets.evaluation.standings import Absent, conclusions, headline, ranking
 from wfcv_assets.evaluation.study import Entry, Findings
-from wfcv_assets.evaluation.wording import RETURN_UNITS, amount, number, setting
+from wfcv_assets.evaluation.wording import amount, number, setting
 from wfcv_assets.report.axes import as_days
 from wfcv_assets.report.chart import PALETTE, Chart
 from wfcv_assets.report.plots import WIDE
@@ -71,7 +71,7 @@ class StudyPage:
             ideas=ideas,
             markets=sorted({market for joint in ideas.values() for market in joint.legs}),
             clashes=self._clashes,
-            charts=_running_totals(entries[:_LINES_DRAWN]),
+            chart=_running_totals([entry for entry in entries if entry.judged][:_LINES_DRAWN]),
             notes=notes,
             short=_SHORT_VERDICTS,
             setting=setting,
@@ -117,15 +117,12 @@ def _p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else number(value, 3)
 
 
-def _running_totals(entries: Sequence[Entry]) -> list[Chart]:
-    """One chart for each unit of return."""
-    charts: dict[str, Chart] = {}
+def _running_totals(entries: Sequence[Entry]) -> Chart:
+    """Each in units of its own risk, or the slowest and wildest would flatten the rest."""
+    title = "The best members' running totals over the drift, in units of a year's risk"
+    chart = Chart(title, dates=True, width=WIDE, height=340)
+    chart.level(0)
     for entry, colour in zip(entries, PALETTE, strict=False):
-        scale, unit = RETURN_UNITS[entry.judgement.terms.unit]
-        if unit not in charts:
-            title = f"Running total over the market's drift, before costs ({unit})"
-            charts[unit] = Chart(title, dates=True, width=WIDE, height=340)
-            charts[unit].level(0)
-        curve = entry.judgement.curve["excess_return"] * scale
-        charts[unit].line(as_days(curve.index), curve, colour, entry.member.name)
-    return list(charts.values())
+        curve = entry.running_total
+        chart.line(as_days(curve.index), curve, colour, entry.member.name)
+    return chart

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,12 @@ def assess_among_trials(
     """With a verdict that allows for the logged trials on its bars. It writes nothing."""
     if (key := plan.trial.key) not in _weighed:
         _weighed[key] = weigh_trials(plan.trial.series().values())
-    return assess(evidence, (judgement or judge(evidence)).allowing_for(_weighed[key]))
+    assessment = assess(evidence, (judgement or judge(evidence)).allowing_for(_weighed[key]))
+    study, verdict = plan.project.study_of(plan.name), assessment.verdict
+    if not (verdict.edge and study and "dataset" in plan.project.studies[study].keys):
+        return assessment
+    caution = f"This allows only for the trials on its own bars: `wfcv report {study}` counts all."
+    return replace(assessment, verdict=replace(verdict, reasons=(*verdict.reasons, caution)))
 
 
 def _log_the_neighbours_series(plan: Plan) -> None:

@@ -15,6 +15,7 @@ from wfcv_assets.project import Project
 from wfcv_assets.report.study import StudyPage
 from wfcv_assets.steps.report import hold_published, load_evidence
 from wfcv_assets.store.files import write_text
+from wfcv_assets.store.held import Held
 from wfcv_assets.store.manifests import ReportManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
@@ -25,14 +26,25 @@ Values = Mapping[str, Mapping[str, Any]]
 
 
 def store_study(plan: StudyPlan) -> None:
-    key, page = plan.key, study_page(plan)
+    key, page = plan.key, _study_page(plan)
     with staging(plan.stored.target) as stage:
         write_text(stage.folder / "report.html", page.html)
         stage.write("ranking.parquet", page.ranking)
         stage.publish(ReportManifest(key=key, headline=page.headline, text=page.text))
 
 
-def study_page(plan: StudyPlan) -> StudyPage:
+def read_study(plan: StudyPlan) -> tuple[str, str]:
+    """Its page and its gist: those that are stored, unless they are out of date."""
+    if not any(member.plan for member in plan.members.values()):
+        raise WfcvError(f"No member of {plan.name} has results yet. Use `wfcv run {plan.name}`.")
+    if (held := Held(plan.stored.target, ReportManifest)).matches(plan.key):
+        html = held.content("report.html").to_pybytes().decode()
+        return html, f"{held.manifest.headline}\n{held.manifest.text}"
+    page = _study_page(plan)
+    return page.html, f"{page.headline}\n{page.text}"
+
+
+def _study_page(plan: StudyPlan) -> StudyPage:
     study = plan.study
     return _page(plan.name, study.keys, study.members, plan.members)
 

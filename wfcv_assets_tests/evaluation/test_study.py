@@ -75,6 +75,8 @@ def test_the_ranking_tells_a_twin_from_a_loser(trending):
     widths = table["difference_high"] - table["difference_low"]
     assert widths.iloc[1] < widths["dip"] / 5
     assert table.loc["dip", "trials"] == 5
+    first = page.findings.entries[0]
+    assert first.running_total.iloc[-1] == pytest.approx(first.information_ratio * first.years)
     assert table["n"].dtype == "Int64"
     assert page.headline == "2 of 4 members predict direction, before costs."
     assert "1 member failed: broken." in page.text
