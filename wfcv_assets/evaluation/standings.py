@@ -162,9 +162,9 @@ def _across_markets(findings: Findings) -> str:
     which = f", at its best ({idea})," * (len(findings.ideas) > 1)
     allowing = f", allowing for {counted(joint.trials.count, 'setting')}" * (joint.trials.count > 1)
     sentence = (
-        f"Over the histories of {len(joint.legs)} markets, the idea{which} earned {percent(joint.excess.mean)} of "
-        f"a trade's volatility per signal ({low} to {high}{allowing}; p = "
-        f"{significant(joint.p_value, 2)}), and gained in {joint.gaining} of them."
+        f"Over the histories of {len(joint.legs)} markets, the idea{which} earned "
+        f"{percent(joint.excess.mean)} of a trade's volatility per signal ({low} to {high}"
+        f"{allowing}; p = {significant(joint.p_value, 2)}), and gained in {joint.gaining} of them."
     )
     if joint.edge and not joint.without_strongest.interval()[0] > 0:
         sentence += f" Without {joint.strongest}, the others show no edge."
