@@ -1,6 +1,7 @@
 """A project's stored results, from Python. Nothing here takes the lock or loads Dagster."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.project import Project
 from wfcv_assets.store.explanations import Explanation, explain_signal
 from wfcv_assets.store.models import FoldModel, PublishedModels
+from wfcv_assets.store.old_counts import CORRECTED_TABLES, old_count_warnings
 from wfcv_assets.store.views import connect_project, open_table
 
 
@@ -55,7 +57,8 @@ def connect(project: str | Path = ".") -> duckdb.DuckDBPyConnection:
     >>> connect().sql("SELECT DISTINCT direction FROM long.signals ORDER BY 1").fetchall()
     [(0,), (1,)]
     """
-    return connect_project(Project.load(project))
+    _warn_of_old_counts(loaded := Project.load(project), loaded.experiments)
+    return connect_project(loaded)
 
 
 def load_table(experiment: str, table: str, project: str | Path = ".") -> pd.DataFrame:
@@ -64,7 +67,10 @@ def load_table(experiment: str, table: str, project: str | Path = ".") -> pd.Dat
     >>> load_table("long", "folds")["fold"].tolist()
     ['2023-02-19', '2023-03-05', '2023-03-19', '2023-04-02']
     """
-    with open_table(Project.load(project), experiment, table) as relation:
+    with open_table(loaded := Project.load(project), experiment, table) as relation:
+        _warn_of_old_counts(
+            loaded, loaded.choose([experiment]) if table in CORRECTED_TABLES else []
+        )
         return relation.to_arrow_table().to_pandas()
 
 
@@ -93,3 +99,8 @@ def explain(
     True
     """
     return explain_signal(Project.load(project), experiment, at)
+
+
+def _warn_of_old_counts(project: Project, experiments: Iterable[str]) -> None:
+    for warning in old_count_warnings(project, experiments):
+        warnings.warn(warning, stacklevel=3)

@@ -31,7 +31,10 @@ def status(experiments: tuple[str, ...], as_json: bool, max_age: str | None) -> 
     ages = {name: one["age_seconds"] for name, one in found.items()}
     old = [name for name, age in ages.items() if limit is not None and (age is None or age > limit)]
     if old:
-        click.echo(f"Stale: no signal within {max_age} for {', '.join(old)}.", err=True)
+        named = (
+            name + " (its holdout is sealed)" * bool(found[name]["sealed_from"]) for name in old
+        )
+        click.echo(f"Stale: no signal within {max_age} for {', '.join(named)}.", err=True)
     return 1 if old else 0
 
 
@@ -42,6 +45,8 @@ def _describe(name: str, found: dict[str, Any]) -> str:
         "folds          " + ", ".join(f"{n} {state}" for state, n in found["folds"].items()),
         f"last bar       {found['last_bar'] or 'none read yet'}",
     ]
+    if day := found["sealed_from"]:
+        lines.append(f"holdout        sealed from {day}: no signal from then on")
     if signal := found["latest_signal"]:
         threshold = "none" if signal["threshold"] is None else f"{signal['threshold']:.4g}"
         prediction = (

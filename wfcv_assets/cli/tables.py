@@ -3,11 +3,14 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from wfcv_assets.errors import WfcvError, listing
+
+if TYPE_CHECKING:
+    from wfcv_assets.project import Project
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MOST_ROWS_SHOWN = 200
@@ -25,13 +28,15 @@ def export(experiment: str, table: str, file: Path) -> None:
     of all its members, and ranking.
     """
     from wfcv_assets.project import Project
+    from wfcv_assets.store.old_counts import CORRECTED_TABLES
     from wfcv_assets.store.views import open_table
 
     project = Project.load()
     with open_table(project, experiment, table) as relation:
         save_table(relation.to_arrow_reader(100_000), file)
     if experiment in project.experiments or experiment in project.studies:
-        warn_if_out_of_date(*project.choose([experiment]))
+        warn_if_out_of_date(*(names := project.choose([experiment])))
+        _warn_of_old_counts(project, names if table in CORRECTED_TABLES else [])
 
 
 @click.command()
@@ -49,7 +54,8 @@ def sql(query: str, out: Path | None) -> None:
     from wfcv_assets.store.outputs import refuse_to_overwrite
     from wfcv_assets.store.views import connect_project
 
-    con = connect_project(Project.load())
+    con = connect_project(project := Project.load())
+    _warn_of_old_counts(project, _judged_in(query, project))
     try:
         for statement in con.extract_statements(query):
             if statement.type != duckdb.StatementType.SELECT:
@@ -85,6 +91,23 @@ def _files_written(statement: str) -> list[Path]:
     if not paths or any(path.is_dir() or path.suffix == ".py" for path in paths):
         raise WfcvError("This could overwrite the project's own files. Use --out FILE.")
     return paths
+
+
+def _judged_in(query: str, project: "Project") -> list[str]:
+    """The experiments whose corrected verdicts a query seems to read."""
+    owners = set(re.findall(r'(?:([\w-]+)"?\.)?"?\b(?:metrics|ranking)\b(?!\s*->)', query.lower()))
+    return [
+        name
+        for name in project.experiments
+        if owners & {"", name.lower(), (project.study_of(name) or "").lower()}
+    ]
+
+
+def _warn_of_old_counts(project: "Project", experiments: list[str]) -> None:
+    from wfcv_assets.store.old_counts import old_count_warnings
+
+    for warning in old_count_warnings(project, experiments):
+        click.echo(f"Warning: {warning}", err=True)
 
 
 def warn_if_out_of_date(*experiments: str) -> None:

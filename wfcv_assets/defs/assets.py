@@ -106,10 +106,10 @@ def bars(context: Context, wfcv: Workspace) -> Results:
     """One continuous series of bars, stamped at their open and adjusted for rolls."""
     from wfcv_assets.steps.bars import store_bars
 
-    table = store_bars(DatasetPlan(wfcv.project, _owner(context)))
+    table = store_bars(plan := DatasetPlan(wfcv.project, _owner(context)))
     found = table.manifest
     yield dg.MaterializeResult(
-        metadata=metadata.chunked_table(table) | found.facts,
+        metadata=metadata.chunked_table(table, plan.settings.holdout_start) | found.facts,
         data_version=dg.DataVersion(found.digest),
     )
     warnings = defaultdict(list, found.warnings_by_kind)
@@ -136,12 +136,12 @@ def features(context: Context, wfcv: Workspace) -> Results:
     from wfcv_assets.steps.features import LookAheadError, store_features
 
     try:
-        table = store_features(DatasetPlan(wfcv.project, _owner(context)))
+        table = store_features(plan := DatasetPlan(wfcv.project, _owner(context)))
     except LookAheadError as error:
         yield _result("no_look_ahead", False, str(error))
         raise
     found = table.manifest
-    yield dg.MaterializeResult(metadata=metadata.chunked_table(table))
+    yield dg.MaterializeResult(metadata=metadata.chunked_table(table, plan.settings.holdout_start))
     yield _warning("no_look_ahead", found.unverified)
     yield _warning("plausible_and_complete", found.warnings + found.waiting + found.changes)
 

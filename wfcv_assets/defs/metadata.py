@@ -22,9 +22,11 @@ _PREVIEW_COLUMNS = 12
 _DIRECTIONS = {1: "long", 0: "none", -1: "short"}
 
 
-def chunked_table(table: ChunkedTable[Any]) -> dict[str, Any]:
-    last = table.read_chunk(table.chunks[-1])
-    tail = last.slice(max(len(last) - _PREVIEW_ROWS, 0)).to_pandas()
+def chunked_table(table: ChunkedTable[Any], holdout: pd.Timestamp | None = None) -> dict[str, Any]:
+    """Its preview stops short of a holdout, since prices and features show returns."""
+    shown = ChunkedTable(table.target, type(table.manifest), holdout).chunks
+    last = table.read_chunk((shown or table.chunks)[-1])
+    tail = last.slice(max(len(last) - _PREVIEW_ROWS * bool(shown), 0)).to_pandas()
     return _table(tail, table.manifest.rows) | {
         "first bar": str(table.first),
         "last bar": str(table.last),

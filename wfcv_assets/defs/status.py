@@ -106,10 +106,12 @@ def _evaluation(deployment: Deployment, key: dg.AssetKey) -> dg.AssetCheckEvalua
     ]
     shrank = status["notes"][:1] if status["shrank"] else []
     lines = [*status["errors"], *shrank, "Out of date.", *status["waiting"], *folds]
+    # This runs right after `oos`, when the report is always still to come.
+    passed = status["up_to_date"] or (status["report_due"] and not status["errors"])
     return dg.AssetCheckEvaluation(
         key,
         CHECK,
-        status["up_to_date"],
+        passed,
         severity=dg.AssetCheckSeverity["ERROR" if status["errors"] else "WARN"],
-        description="Up to date." if status["up_to_date"] else as_markdown(*lines),
+        description="Up to date." if passed else as_markdown(*lines),
     )

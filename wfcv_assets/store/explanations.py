@@ -93,6 +93,9 @@ def explain_signal(project: Project, experiment: str, at: str | datetime | None)
 
 def _signal_at(models: PublishedModels, time: pd.Timestamp | None) -> pd.Series:
     """The last bar that opened by `time`, or the last that has a prediction."""
+    found = models.published.manifest
+    if time and found.holdout_start and time >= found.holdout_start and not found.opened:
+        raise WfcvError(f"{time:{_TIME}} is in the holdout, which is sealed from {found.holdout}.")
     for name in reversed(models.published.names("oos/*.parquet")):
         rows = models.published.take(name).to_pandas()
         if (

@@ -7,10 +7,12 @@ import pyarrow.compute as pc
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
+from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.files import DamagedFileError
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.manifests import OosManifest
+from wfcv_assets.store.old_counts import old_count_warnings
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.schemas import columns_of
 
@@ -20,8 +22,10 @@ _STATES = ("done", "stale", "missing", "failed")
 def experiment_status(project: Project, name: str) -> dict[str, Any]:
     published = Held(project.experiment_folder(name) / "published", OosManifest)
     status: dict[str, Any] = {
-        **dict.fromkeys(("up_to_date", "shrank", "unconfirmed"), False),
-        **dict.fromkeys(("last_bar", "latest_signal", "age_seconds", "last_fired_at")),
+        **dict.fromkeys(("up_to_date", "report_due", "shrank", "unconfirmed"), False),
+        **dict.fromkeys(
+            ("last_bar", "latest_signal", "age_seconds", "last_fired_at", "sealed_from")
+        ),
         **{name: [] for name in ("waiting", "errors", "notes")},
         **_counted(dict.fromkeys(published.manifest.folds, "stale")),
     }
@@ -32,8 +36,10 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
     try:
         plan = Plan(project, name)
         plan.published = published
-        if plan.dataset.bars.chunks:
-            status["last_bar"] = plan.dataset.bars.last.isoformat()
+        if (bars := DatasetPlan(project, plan.dataset.name).bars).chunks:  # the holdout's too
+            status["last_bar"] = bars.last.isoformat()
+        if plan.dataset.seal:
+            status["sealed_from"] = str(plan.dataset.settings.holdout)
         status["unconfirmed"] = plan.unconfirmed_from is not None
         status["shrank"] = bool(plan.shrinkage)
         status["waiting"] = plan.waiting
@@ -45,9 +51,10 @@ def experiment_status(project: Project, name: str) -> dict[str, Any]:
             status["waiting"] = [*status["waiting"], f"Due for a run: {due}."]
         if plan.consistent:
             status |= _folds(plan, {fold for failure in failures for fold in failure.folds})
-            status["up_to_date"] = (
-                plan.current and bool(status["latest_signal"]) and not status["shrank"]
-            )
+            if plan.current and status["latest_signal"] and not status["shrank"]:
+                status["report_due" if plan.report_due else "up_to_date"] = True
+        due_too = ["Due for a run: report."] * status["report_due"]
+        status["waiting"] = [*status["waiting"], *due_too, *old_count_warnings(project, [name])]
     except WfcvError as error:
         status["errors"].append(str(error))
     status["errors"] = [] if status["up_to_date"] else list(dict.fromkeys(status["errors"]))

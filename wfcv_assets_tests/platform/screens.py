@@ -69,7 +69,7 @@ def marks(ask):
 def disagreements(project, ask, name="long"):
     """How the UI differs from the status: all is green just when that is up to date."""
     status, shown = project.status(name), marks(ask)
-    if status["up_to_date"]:
+    if status["up_to_date"] or (status["report_due"] and not status["errors"]):
         return shown
     said = shown.get(f"{name}/oos:up_to_date", "").replace("\\", "").replace("\n\n", "\n")
     folds = [fold for state in ("stale", "missing", "failed") for fold in status[f"{state}_folds"]]

@@ -1,0 +1,34 @@
+"""A stored verdict allows for the trials logged when it was made. There may be more now."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import pyarrow.compute as pc
+
+from wfcv_assets.errors import WfcvError, listing
+from wfcv_assets.project import Project
+from wfcv_assets.store.held import Held
+from wfcv_assets.store.manifests import ReportManifest
+from wfcv_assets.store.published_trials import PublishedTrial
+
+CORRECTED_TABLES = ("metrics", "ranking")
+
+
+def old_count_warnings(project: Project, experiments: Iterable[str]) -> list[str]:
+    """What to tell a reader of these experiments' `metrics` or stored reports."""
+    behind = [f"{name} ({gap})" for name in experiments if (gap := _gap(project, name))]
+    warning = (
+        f"The stored report and `metrics` of {listing(behind, 3)} allow for too few trials, so "
+        "the verdict may be too kind. `wfcv run` renews them."
+    )
+    return [warning] if behind else []
+
+
+def _gap(project: Project, name: str) -> str | None:
+    with suppress(WfcvError):  # then there is no count to read either
+        report = Held(project.experiment_folder(name) / "report", ReportManifest)
+        metrics = report.take("metrics.parquet", ["metric", "value"])
+        counted = pc.max(metrics.filter(pc.field("metric") == "trials")["value"]).as_py()
+        if counted and counted < (tried := len(PublishedTrial.of(project, name).trials)):
+            return f"{counted:,.0f} of {tried:,}"
+    return None
