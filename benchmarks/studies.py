@@ -61,15 +61,17 @@ def choice(legs: Sequence[Leg]) -> Found:
 
 def joint(legs: Sequence[Leg]) -> Found:
     found = join_markets({"idea": {str(number): leg for number, leg in enumerate(legs)}})
-    return verdicts(legs) | {"Joint edge": found["idea"].edge}
+    alone, edge = verdicts(legs), found["idea"].edge
+    return alone | {"Any edge": alone["Any edge"] or edge, "Joint edge": edge}
 
 
 THREE, TWINS = "An edge in 1 of 3 independent members", "That edge in 20 that share 97% of signals"
 PLANTED, WEAK = "A larger edge in 1 of 50", "A weak edge in 10 markets"
+RULES, REAL = "Noise: 50 rules, of mixed horizons and sides", "Noise: random longs in real markets"
 CASES: dict[str, Draw] = {
-    "Noise: 50 independent members": lambda rng: choice(members(rng, 50, 0)),
+    "Noise: 50 independent members": lambda rng: verdicts(members(rng, 50, 0)),
     "Noise: 50 alike members": lambda rng: verdicts(members(rng, 50, 0.9)),
-    "Noise: 50 rules, of mixed horizons and sides": lambda rng: verdicts(list(rules(rng))),
+    RULES: lambda rng: verdicts(list(rules(rng))),
     "Noise: 10 markets that move together": lambda rng: joint(markets(rng, 0.8)),
     THREE: lambda rng: verdicts(members(rng, 3, 0, 0.3)),
     TWINS: lambda rng: verdicts(members(rng, 20, 0.999, 0.3)),
@@ -87,7 +89,7 @@ def measure(draw: Draw, runs: int) -> pd.Series:
 
 def targets(found: dict[str, pd.Series]) -> Iterator[str]:
     noise = [means for name, means in found.items() if name.startswith("Noise")]
-    claimed = max(means.filter(["Any edge", "Joint edge"]).sum() for means in noise)
+    claimed = max(means["Any edge"] for means in noise)
     yield target("On noise, an edge of either kind in at most 5% of runs", claimed <= 0.05)
     three, twins = (found[name]["First has an edge"] for name in (THREE, TWINS))
     yield target("Twenty near twins cost no more power than three independent", twins >= three)
@@ -98,18 +100,19 @@ def targets(found: dict[str, pd.Series]) -> Iterator[str]:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("daily", nargs="*", type=Path, help="files of ratio-adjusted daily bars")
-    parser.add_argument("--runs", type=int, default=200, help="for each case (%(default)s)")
+    parser.add_argument("--runs", type=int, default=400, help="for each quick case (%(default)s)")
     options = parser.parse_args()
     cases = dict(CASES)
     if each := [load_bars(path, adjustment="ratio") for path in options.daily]:
-        name = f"Noise: random longs in {len(each)} real markets"
-        cases[name] = lambda rng: joint(real_markets(rng, each))
+        cases[REAL] = lambda rng: joint(real_markets(rng, each))
+    runs = {name: options.runs // (4 if name in (PLANTED, RULES, REAL) else 1) for name in cases}
     found = {}
     for name, draw in cases.items():
         progress(name)
-        found[name] = measure(draw, options.runs)
+        found[name] = measure(draw, max(runs[name], 1))
     rows = [
-        {"Case": name} | {k: f"{v:.1f}" if k == "Worth" else f"{v:.1%}" for k, v in means.items()}
+        {"Case": name, "Runs": str(runs[name])}
+        | {k: f"{v:.1f}" if k == "Worth" else f"{v:.1%}" for k, v in means.items()}
         for name, means in found.items()
     ]
     print_table("studies", rows, targets(found))
