@@ -60,7 +60,6 @@ def _store_values(plan: Plan, function: FunctionPlan) -> None:
         has_sides=sided,
         known_until=bars["known_at"].iloc[wait.covered - 1],
         waiting=[wait.reason] if wait.reason else [],
-        unverified=[f"{source} is not verified: {trace.doubt}."] if trace.doubt else [],
     )
     with staging(function.stored.target) as stage:
         stage.write(VALUES, values.reset_index())
@@ -100,5 +99,6 @@ def _manifest(plan: Plan, function: FunctionPlan, trace: Trace, **found: Any) ->
         seals=[dict(trace.seals)],
         code=trace.sources,
         warnings=trace.findings.warnings(function.source),
+        unverified=[f"{function.source} is not verified: {trace.doubt}."] if trace.doubt else [],
         **found,
     )

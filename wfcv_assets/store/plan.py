@@ -110,7 +110,7 @@ class Plan:
 
     @property
     def watched_files(self) -> list[Path]:
-        """Every file of the user's that a change in which may make a result stale."""
+        """The user's files whose change may make a result stale."""
         files = [path for dataset in self.datasets.values() for path in dataset.bar_files]
         return [*files, *self.dataset.feature_files, *self.function_files]
 
@@ -200,10 +200,9 @@ class Plan:
         if not self.consistent:
             raise WfcvError(_INGEST_FIRST.format("`returns`"))
         versions = [learner.version for learner in self.recipe.learners]
-        labels, signals = (
-            self._key("labels", *["rule"] * self._follows_a_rule),
-            self._key("signals"),
-        )
+        # Booleans and a rule's sides may be stored alike, and yet set another task.
+        sided = ["sides"] if self._follows_a_rule else []
+        labels, signals = self._key("labels", *sided), self._key("signals")
         boosters = self._key("boosters", self.columns, versions)
         return [self._plan_fold(fold, labels, boosters, signals) for fold in folds]
 
