@@ -12,6 +12,7 @@ from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.errors import WfcvError, explain, listing
 from wfcv_assets.graph import Asset
 from wfcv_assets.steps.tables import FoldTables
+from wfcv_assets.steps.trials import log_trial
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.plan import Plan
 
@@ -47,6 +48,8 @@ def for_each_fold(
     due = [fold for fold in wanted if not fold.partition(asset.name).current]
     errors: dict[str, Exception] = {}
     if due:
+        if plan.settings.open_holdout:  # a fold shows its losses, whether or not `oos` follows
+            log_trial(plan)
         windows = [one for fold in due for one in plan.recipe.windows(fold.fold).values()]
         tables = FoldTables(plan.returns, plan.dataset.features, plan.columns, windows)
         results = zip(due, store(plan.recipe, due, tables), strict=True)

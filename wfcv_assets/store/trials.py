@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property, lru_cache
+from importlib.metadata import version
 from typing import Any
 
 import pyarrow as pa
@@ -25,6 +26,8 @@ from wfcv_assets.store.logs import Log, copy_of, damage_notes
 from wfcv_assets.store.marks import current_marks, lasting_marks
 from wfcv_assets.store.trial_keys import agree, trial_key
 
+_VERSION = version("wfcv")
+
 
 class Look(Record):
     """A trial was scored from `scored_at` on, under one state of the holdout, up to a session."""
@@ -38,6 +41,13 @@ class Look(Record):
     holdout: date | None = None
     opened: bool = False
     last_session: date
+    wfcv_version: str = ""
+    logged_key: str = ""
+
+    @property
+    def key(self) -> str:
+        """Reading hundreds of settings again is slow, so only another version does."""
+        return self.logged_key if self.wfcv_version == _VERSION else trial_key(self.settings)
 
     @field_validator("values", mode="before")
     @classmethod
@@ -126,13 +136,7 @@ class TrialLog:
         """Log a look, and return its trial's id. `formerly` is its settings in format 1."""
         self.mend()
         self.remember_bars(look.dataset)
-        keys = {trial_key(text) for text in (look.settings, formerly) if text}
-        known = (
-            trial.first.trial
-            for trial in self.on(look.dataset)
-            if any(trial_key(one.settings) in keys for one in trial.looks) and trial.holds(look)
-        )
-        trial = next(known, fingerprint(trial_key(look.settings), look.values))
+        trial = self._id_of(look, formerly)
         if code and not self.entries.find("code", look.dataset, trial):
             files = pa.table({"file": list(code), "source": list(code.values())})
             self.entries.put(("code", look.dataset, trial), files)
@@ -162,7 +166,19 @@ class TrialLog:
         for name in ("_format_1", "sound"):
             vars(self).pop(name, None)
 
+    def _id_of(self, look: Look, formerly: str) -> str:
+        def is_it(trial: Trial) -> bool:
+            return trial.holds(look) and any(trial_key(one.settings) in keys for one in trial.looks)
+
+        keys = {trial_key(text) for text in (look.settings, formerly) if text}
+        # An update finds its own first, and so reads no others.
+        trials = sorted(self.on(look.dataset), key=lambda trial: trial.first.key not in keys)
+        known = next(filter(is_it, trials), None)
+        return known.first.trial if known else fingerprint(trial_key(look.settings), look.values)
+
     def _store(self, look: Look) -> None:
+        stamped = {"wfcv_version": _VERSION, "logged_key": trial_key(look.settings)}
+        look = look.model_copy(update=stamped)
         labels = "tried", look.dataset, look.trial
         stored = self._stored_looks(look.dataset, look.trial)
         if (looks := _joined([*stored, look])) != stored:
@@ -222,7 +238,7 @@ def _as_trials(looks: Sequence[Look]) -> list[Trial]:
     by_id: dict[str, Trial] = {}
     by_key: dict[str, list[Trial]] = defaultdict(list)
     for look in sorted(looks, key=lambda look: (look.scored_at, look.dataset, look.trial)):
-        alike = by_key[trial_key(look.settings)]
+        alike = by_key[look.key]
         trial = by_id.get(look.trial) or next((one for one in alike if one.holds(look)), None)
         if not trial:
             trials.append(trial := Trial([]))

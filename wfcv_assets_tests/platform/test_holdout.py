@@ -143,6 +143,15 @@ def test_opening_equals_no_holdout_moves_no_neighbour_and_is_never_forgotten(new
 
 
 @pytest.mark.slow
+def test_scoring_its_folds_is_an_opening_though_nothing_is_published(new_project):
+    project = new_project(open_holdout=True)
+    project.set_dataset(holdout=DAY)
+    project.execute("ingest")
+    project.execute("folds", only=("labels", "boosters", "signals"))
+    assert project.table("openings")["holdout"].tolist() == [DAY]
+
+
+@pytest.mark.slow
 def test_dates_outside_the_folds(project):
     oos = project.table("oos")
     for day, error in (("2022-01-03", "seals every bar"), ("2023-02-01", "set a later holdout")):
