@@ -7,10 +7,14 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from wfcv_assets.store.published_trials import Row, distinct_rows
+from wfcv_assets.store.schemas import columns_of
 from wfcv_assets.store.trials import Trial, TrialLog
 
-# A column of nulls alone would have no type.
-_TYPES = {"holdout": pa.date32()}
+_NOT_TEXT = {
+    **dict.fromkeys(("scored_at", "judged_at", "opened_at"), pa.timestamp("us", "UTC")),
+    **dict.fromkeys(("holdout", "last_session"), pa.date32()),
+    **dict.fromkeys(("opened", "edge"), pa.bool_()),
+}
 
 
 def _trials(_: TrialLog, trial: Trial) -> Iterator[Row]:
@@ -51,15 +55,15 @@ TRIAL_TABLES: dict[str, Callable[[TrialLog, Trial], Iterator[Row]]] = {
 
 
 def trial_table(log: TrialLog, dataset: str, table: str) -> list[bytes]:
-    """One of them, for all trials on a dataset's bars: a Parquet file, unless it has no row."""
+    """One of them, for all trials on a dataset's bars: a Parquet file, once there is a trial."""
     log.require_whole(dataset)
+    if not log.on(dataset):
+        return []
     rows = [
         {"trial": trial.first.trial} | row
         for trial in log.on(dataset)
         for row in TRIAL_TABLES[table](log, trial)
     ]
-    if not rows:
-        return []
-    columns = {name: pa.array([row[name] for row in rows], _TYPES.get(name)) for name in rows[0]}
-    pa.parquet.write_table(pa.table(columns), sink := pa.BufferOutputStream())
+    schema = pa.schema((name, _NOT_TEXT.get(name, pa.string())) for name in columns_of(table))
+    pa.parquet.write_table(pa.Table.from_pylist(rows, schema), sink := pa.BufferOutputStream())
     return [sink.getvalue().to_pybytes()]

@@ -9,7 +9,6 @@ from wfcv_assets import WfcvError
 from wfcv_assets.market.synthetic import replace_future
 from wfcv_assets.settings import DatasetSettings
 from wfcv_assets.store.schemas import SCHEMAS
-from wfcv_assets.store.versions import NotStoredError
 from wfcv_assets_tests.sandbox import HISTORY, until
 
 # A Wednesday in the fold of 03-19.
@@ -28,13 +27,7 @@ def events(bars):
 
 
 def tables(project, name="long"):
-    found = {}
-    for table in SCHEMAS.keys() - {"bars", "features"}:
-        try:
-            found[table] = project.table(table, name).to_csv()
-        except NotStoredError:
-            found[table] = None
-    return found
+    return {t: project.table(t, name).to_csv() for t in SCHEMAS.keys() - {"bars", "features"}}
 
 
 def notes(project, name="long"):
