@@ -20,6 +20,7 @@ from wfcv_assets.functions.findings import (
 from wfcv_assets.functions.history import History
 from wfcv_assets.market.sessions import instants_of
 
+UNKNOWN = "unknown"
 # A label that reads one bar too many shows at one cut only, so the cuts are many and short.
 _CUTS = 600
 _ROWS_PER_CUT = 250
@@ -33,12 +34,16 @@ class Labels(NamedTuple):
     outcome: np.ndarray
     end: np.ndarray
 
+    @property
+    def known(self) -> np.ndarray:
+        return ~np.isnan(self.outcome) & ~np.isnat(self.end)
+
     def rows(self, start: int, stop: int) -> "Labels":
         return Labels(self.outcome[start:stop], self.end[start:stop])
 
     def describe(self, row: int) -> str:
-        if np.isnan(self.outcome[row]) or np.isnat(self.end[row]):
-            return "unknown"
+        if not self.known[row]:
+            return UNKNOWN
         return f"{self.outcome[row]:.7g} (label_end {pd.Timestamp(self.end[row], tz='UTC')})"
 
 
@@ -55,7 +60,7 @@ class Overrun:
         return (
             f"the label looks ahead of its `label_end`: for the bar at {self.time} it is "
             f"{self.full_label} with all the history, but {self.cut_label} with the bars up to "
-            f"{self.cut}. Set `label_end` to the last bar that it reads or waits for, and scale it "
+            f"{self.cut}. Set `label_end` to the last bar that it reads, and scale it "
             "by earlier bars only. Otherwise the purge cannot keep the future out of training."
         )
 
@@ -64,11 +69,16 @@ class Overrun:
 Labeller = Callable[[int, int], Labels]
 
 
-def find_overruns(function: str, label: Labeller, history: History, full: Labels) -> Findings:
-    """Make the labels on cut history, and compare with the `full` ones. It stops at one leak."""
-    search = _Search(function, label, history, full)
-    length = len(full.outcome)
-    for cut in early_cuts(length):
+def find_overruns(
+    function: str, label: Labeller, history: History, full: Labels, appeal: Overrun | None = None
+) -> Findings:
+    """Make the labels on cut history, and compare with the `full` ones. It stops at one leak.
+
+    On `appeal`, the function is taken to wait for its labels, so none of them is provisional.
+    """
+    search = _Search(function, label, history, full, provisional=not appeal)
+    length, times = len(full.outcome), history.bars.index
+    for cut in [*([int(times.searchsorted(appeal.cut))] if appeal else []), *early_cuts(length)]:
         search.rerun(cut)
     late = [search.rerun(cut) for cut in week_ends(history)[-1:].tolist() or [max(length - 2, 0)]]
     if not search.leaks and not any(late):
@@ -79,8 +89,11 @@ def find_overruns(function: str, label: Labeller, history: History, full: Labels
 
 
 class _Search:
-    def __init__(self, function: str, label: Labeller, history: History, full: Labels) -> None:
+    def __init__(
+        self, function: str, label: Labeller, history: History, full: Labels, provisional: bool
+    ) -> None:
         self._function, self._label, self._history, self._full = function, label, history, full
+        self._provisional = provisional
         self._stamps = instants_of(history.bars.index)
         self._noise = rounding_noise(full.outcome)
         self._rows_left = 0
@@ -164,11 +177,12 @@ class _Search:
     def _differences(self, long: Labels, short: Labels, cut: int) -> np.ndarray:
         """The rows that had ended by `cut`, by either account, and yet differ.
 
-        A label may also run to the last bar that there is, for now, and go on with more bars.
+        A provisional label runs to the last bar that there is, and goes on with more bars.
         """
         last = self._stamps[cut]
         after = self._stamps[cut + 1] if cut + 1 < len(self._stamps) else last
         known = ~np.isnan(short.outcome)
         differs = known & (long.end != short.end) & ~np.isnat(short.end)
         differs[differing_rows(long.outcome, short.outcome, self._noise)] = True
-        return np.flatnonzero(differs & ((long.end < after) | (known & (short.end < last))))
+        final = known & (short.end < (last if self._provisional else after))
+        return np.flatnonzero(differs & ((long.end < after) | final))

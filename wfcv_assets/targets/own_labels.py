@@ -7,9 +7,10 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.functions.calls import UserFunction
+from wfcv_assets.functions.completing import Completer
 from wfcv_assets.functions.findings import Findings
 from wfcv_assets.functions.history import History
-from wfcv_assets.functions.label_ends import Labels, find_overruns
+from wfcv_assets.functions.label_ends import UNKNOWN, Labels, find_overruns
 from wfcv_assets.functions.loading import Opener
 from wfcv_assets.functions.series import as_numbers, refuse_rows
 from wfcv_assets.market.sessions import instants_of
@@ -23,9 +24,13 @@ def checked_labels(history: History, opened: Opener) -> tuple[pd.DataFrame, Find
     with opened() as function:
         full = _labels(function, history, 0, len(times))
     with opened(quiet=True) as function:
-        findings = find_overruns(function.name, partial(_labels, function, history), history, full)
-    end = pd.DatetimeIndex(full.end, tz="UTC")
-    known = ~np.isnan(full.outcome) & end.notna()
+        label = partial(_labels, function)
+        findings = find_overruns(function.name, partial(label, history), history, full)
+        if findings.leaks and findings.leaks[0].cut_label == UNKNOWN:  # it may only be waiting
+            complete = Completer.of(label, history, full)
+            full = complete(0, len(times))
+            findings = find_overruns(function.name, complete, history, full, findings.leaks[0])
+    end, known = pd.DatetimeIndex(full.end, tz="UTC"), full.known
     if not findings.leaks and not (known & (end > times)).any():
         raise WfcvError(
             f"{function.name} labels no bar. A label needs an `outcome`, and a `label_end` "
