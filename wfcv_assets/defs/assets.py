@@ -14,6 +14,7 @@ from wfcv_assets.defs.outline import Node
 from wfcv_assets.defs.partitions import FoldsFailedError, for_each_fold, register_folds
 from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.errors import WfcvError, explain
+from wfcv_assets.functions.findings import LookAheadError
 from wfcv_assets.graph import Asset
 from wfcv_assets.steps import folds as fold_steps
 from wfcv_assets.steps.checks import CHECKS
@@ -133,7 +134,7 @@ def bars(context: Context, wfcv: Workspace) -> Results:
 )
 def features(context: Context, wfcv: Workspace) -> Results:
     """What the models are given, each value known by its bar's close."""
-    from wfcv_assets.steps.features import LookAheadError, store_features
+    from wfcv_assets.steps.features import store_features
 
     try:
         table = store_features(plan := DatasetPlan(wfcv.project, _owner(context)))
@@ -146,14 +147,28 @@ def features(context: Context, wfcv: Workspace) -> Results:
     yield _warning("plausible_and_complete", found.warnings + found.waiting + found.changes)
 
 
-@_asset("parquet")
+@_asset(
+    "parquet",
+    _Check(
+        "no_look_ahead",
+        "Your events and weights give the same past on a history cut short, "
+        "and your labels read nothing after their `label_end`.",
+        blocking=True,
+    ),
+)
 def returns(context: Context, wfcv: Workspace) -> Results:
     """Each bar's forward return, and the time at which its label ends."""
     from wfcv_assets.steps.returns import store_returns
 
     plan = _plan(context, wfcv)
-    table = store_returns(plan)
+    try:
+        table = store_returns(plan)
+    except LookAheadError as error:
+        yield _result("no_look_ahead", False, str(error))
+        raise
     yield dg.MaterializeResult(metadata=metadata.returns(table))
+    doubts = [doubt for one in plan.functions.values() for doubt in one.found.unverified]
+    yield _warning("no_look_ahead", doubts)
 
 
 @_asset("python")
