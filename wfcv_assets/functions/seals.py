@@ -1,6 +1,7 @@
 """The state of the files that a result was made from, to tell when it must be made again."""
 
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -37,6 +38,11 @@ def stamp(path: Path) -> str:
     except OSError:
         return ABSENT
     return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
+def seals_of_libraries() -> Seals:
+    """They break with any install or upgrade, which adds or renames a `.dist-info` folder."""
+    return {folder: seal(Path(folder)) for folder in sys.path if folder.endswith("-packages")}
 
 
 def any_broken(seals: Seals) -> bool:

@@ -30,7 +30,7 @@ def as_outcomes(
     if not isinstance(table["label_end"].dtype, pd.DatetimeTZDtype):
         raise WfcvError("`label_end` must hold timezone-aware times.")
     # A label of the user's that runs to the session's close ends on its own bar there.
-    own_bar = (table["label_end"] == table.index) & _are_own_labels(table)
+    own_bar = (table["label_end"] == table.index) & are_own_labels(table)
     if (table["label_end"] <= table.index)[~own_bar].any() or own_bar.all():
         raise WfcvError("`label_end` must be later than `ts`: it is when the return ends.")
     outcome = table["outcome" if "outcome" in table else "forward_return"].astype(float)
@@ -42,13 +42,13 @@ def as_outcomes(
 
 def kind_of_outcome(returns: pd.DataFrame | pd.Series) -> BuiltinOutcome:
     """A caller's returns say by their columns what they hold. Own labels count as returns."""
-    if isinstance(returns, pd.Series) or _are_own_labels(returns):
+    if isinstance(returns, pd.Series) or are_own_labels(returns):
         return "return"
     columns = returns.columns
     return "barrier" if "barrier" in columns else "scaled" if "outcome" in columns else "return"
 
 
-def _are_own_labels(returns: pd.DataFrame) -> bool:
+def are_own_labels(returns: pd.DataFrame) -> bool:
     return "horizon_end" in returns or "forward_return" not in returns
 
 

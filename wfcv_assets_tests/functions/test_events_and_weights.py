@@ -54,6 +54,7 @@ CASES = {
 ALONE = ("own label", "half life", "uniqueness")  # "everything" has these too
 
 
+@pytest.mark.filterwarnings("ignore:.*leaves out the events")
 @pytest.mark.parametrize(
     "case", [pytest.param(one, marks=[pytest.mark.slow] * (one in ALONE)) for one in CASES]
 )
