@@ -1,5 +1,6 @@
 """`wfcv report`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,10 @@ from wfcv_assets.cli.tables import warn_if_out_of_date
 from wfcv_assets.errors import WfcvError
 
 if TYPE_CHECKING:
+    from wfcv_assets.evaluation.chosen import ChosenPeriod
     from wfcv_assets.project import Project
+
+_DATE = click.DateTime(["%Y-%m-%d"])
 
 
 @click.command()
@@ -17,9 +21,18 @@ if TYPE_CHECKING:
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="The HTML file to write."
 )
+@click.option("--from", "first", type=_DATE, metavar="DATE", help="The first session to judge.")
+@click.option("--to", "last", type=_DATE, metavar="DATE", help="The last session to judge.")
 @click.option("--open", "show", is_flag=True, help="Open the page in a browser.")
-def report(experiments: tuple[str, ...], out: Path | None, show: bool) -> None:
+def report(
+    experiments: tuple[str, ...],
+    out: Path | None,
+    first: datetime | None,
+    last: datetime | None,
+    show: bool,
+) -> None:
     """Write the HTML report of an experiment or a study, or compare several. The default is all."""
+    from wfcv_assets.evaluation.chosen import ChosenPeriod
     from wfcv_assets.project import Project
     from wfcv_assets.store.files import write_text
     from wfcv_assets.store.outputs import refuse_to_overwrite
@@ -30,10 +43,12 @@ def report(experiments: tuple[str, ...], out: Path | None, show: bool) -> None:
         refuse_to_overwrite(out)
         if out.suffix.lower() not in (".html", ".htm"):
             raise WfcvError(f"Cannot write {out}: the name must end in .html.")
-    title, html, text = _page(project, names, experiments)
+    days = [time.date() if time else None for time in (first, last)]
+    chosen = ChosenPeriod(*days) if any(days) else None
+    title, html, text = _page(project, names, experiments, chosen)
     path = out or project.home / "reports" / f"{title}.html"
     write_text(path, html)
-    click.echo(f"{text}\nWrote {path}")
+    click.echo("\n".join([text, *([chosen.caution] if chosen else []), f"Wrote {path}"]))
     for name in names:
         if project.experiment_folder(name).joinpath("published").exists():
             warn_if_out_of_date(name)
@@ -41,9 +56,12 @@ def report(experiments: tuple[str, ...], out: Path | None, show: bool) -> None:
         click.launch(str(path))
 
 
-def _page(project: "Project", names: list[str], asked: tuple[str, ...]) -> tuple[str, str, str]:
+def _page(
+    project: "Project", names: list[str], asked: tuple[str, ...], chosen: "ChosenPeriod | None"
+) -> tuple[str, str, str]:
     """Its file's name, its HTML, and its gist."""
     from wfcv_assets.report.page import render_report
+    from wfcv_assets.steps.origin import origin_of
     from wfcv_assets.steps.report import assess_among_trials, load_evidence
     from wfcv_assets.steps.study import comparison_page, read_study
     from wfcv_assets.store.plan import Plan
@@ -51,10 +69,13 @@ def _page(project: "Project", names: list[str], asked: tuple[str, ...]) -> tuple
 
     study = project.study_of(names[0])
     if study and names[0] not in asked and set(names) == set(project.choose([study])):
-        return study, *read_study(StudyPlan(project, study))
+        return study, *read_study(StudyPlan(project, study), chosen)
     if len(names) > 1:
-        page = comparison_page(project, names)
+        page = comparison_page(project, names, chosen)
+        if not page.findings.entries:
+            raise WfcvError("None of these experiments has results yet. Use `wfcv run`.")
         return "comparison", page.html, f"{page.headline}\n{page.text}"
-    evidence = load_evidence(plan := Plan(project, names[0]))
+    evidence = load_evidence(plan := Plan(project, names[0]), chosen)
     assessment = assess_among_trials(plan, evidence)
-    return names[0], render_report(evidence, assessment), "\n".join(assessment.gist)
+    html = render_report(evidence, assessment, origin_of([plan], chosen))
+    return names[0], html, "\n".join(assessment.gist)

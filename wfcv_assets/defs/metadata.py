@@ -59,14 +59,14 @@ def oos(published: Snapshot[OosManifest]) -> dict[str, Any]:
 
 
 def folds(laid: list[Fold]) -> dict[str, Any]:
-    from wfcv_assets.report.timeline import fold_timeline
+    from wfcv_assets.report.pictures import fold_timeline
 
     table = pd.DataFrame([vars(fold) for fold in laid])
     return {
         "folds": len(laid),
         "first": laid[0].key,
         "last": laid[-1].key,
-        "timeline": _picture(str(fold_timeline(table).svg())),
+        "timeline": _picture(fold_timeline(table)),
     }
 
 

@@ -8,9 +8,11 @@ import pandas as pd
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation import events, models
 from wfcv_assets.evaluation.evidence import Evidence
+from wfcv_assets.evaluation.gains import gains_by
 from wfcv_assets.evaluation.holdout import HoldoutVerdict
 from wfcv_assets.evaluation.judgement import Judgement, Terms
 from wfcv_assets.evaluation.scores import bunching, calibration, score_folds
+from wfcv_assets.evaluation.tails import Tails
 from wfcv_assets.evaluation.tidy import tidy
 from wfcv_assets.evaluation.verdict import Verdict, predicts_volatility
 from wfcv_assets.evaluation.wording import number, percent
@@ -65,7 +67,7 @@ def judge(evidence: Evidence) -> Judgement:
 
 
 def assess(evidence: Evidence, judgement: Judgement | None = None) -> Assessment:
-    """Measure an experiment and say whether to believe it. See docs/report.md."""
+    """Measure an experiment and say whether to believe it. See docs/verdict.md."""
     judgement = judgement or judge(evidence)
     scores, overall = score_folds(asked := events.as_asked(evidence))
     overall |= {
@@ -111,12 +113,13 @@ def _with_the_models_part(
 ) -> Verdict:
     if verdict.conclusion == "too few":
         return replace(verdict, advice="Add history, or move signal_percentile towards 50.")
-    reasons = [
-        *verdict.reasons,
-        f"{percent(pooled['wanted_tail_rate'], 0)} of signals landed in the wanted tail and "
-        f"{percent(pooled['opposite_tail_rate'], 0)} went as far the other way.",
-    ]
-    if predicts_volatility(pooled):
+    task, tails, reasons = evidence.task, Tails.of(evidence.task), list(verdict.reasons)
+    if pooled["wanted_tail_rate"] >= 0 and (task.is_classifier or tails.fixed):
+        reasons.append(
+            f"{percent(pooled['wanted_tail_rate'], 0)} of signals {tails.won} and "
+            f"{percent(pooled['opposite_tail_rate'], 0)} {tails.lost}."
+        )
+    if task.is_classifier and predicts_volatility(pooled) and pooled["volatility_auc"] >= 0:
         reasons.append(
             f"The model's AUC is {number(pooled['auc'], 2)}, and trailing volatility alone "
             f"scores {number(pooled['volatility_auc'], 2)}."
@@ -126,7 +129,7 @@ def _with_the_models_part(
             f"A rank IC of {number(pooled['rank_ic'], 2)} is more than markets usually allow: "
             "suspect a feature that sees the future, and run `wfcv audit`."
         )
-    task, advice = evidence.task, verdict.advice
+    advice = verdict.advice
     if advice and (task.side, task.target, task.outcome) == ("both", "return", "scaled"):
         advice = "This recipe looks for direction already: try other features, or another horizon."
     return replace(verdict, reasons=tuple(reasons), advice=advice)
@@ -135,7 +138,7 @@ def _with_the_models_part(
 def _fold_table(evidence: Evidence, scores: pd.DataFrame, signals: pd.DataFrame) -> pd.DataFrame:
     """A row of floats for every fold, the empty ones too."""
     rows = evidence.oos["ts"].searchsorted(signals.index)
-    returns = signals.groupby(evidence.oos["fold"].array[rows], observed=True).mean()
+    returns = gains_by(signals, evidence.oos["fold"].array[rows], evidence.folds["fold"].tolist())
     drift = evidence.features.groupby("fold", observed=True)["drift"].median()
     decisions = evidence.folds.set_index("fold").filter(_FOLD_DECISIONS)
     tables = [decisions, scores, returns, drift.to_frame("drift_median")]

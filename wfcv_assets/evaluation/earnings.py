@@ -19,7 +19,8 @@ from wfcv_assets.evaluation.wording import counted
 class Earnings:
     """`pooled` holds metrics by name, and `decay` those of each further delay of the entry.
 
-    `signals` has the signal, late and excess return of each signal that was judged, on `ts`.
+    `signals` has the signal, late and excess return of each signal that was judged, on `ts`,
+    and `blocks` says where each lies.
     `source` is what the excess belongs to, if it is above zero and not the signals' own.
     `volatility` is that of a trade after any bar.
     """
@@ -30,6 +31,7 @@ class Earnings:
     volatility: float
     decay: pd.DataFrame
     signals: pd.DataFrame
+    blocks: Blocks
     source: Source | None
 
 
@@ -89,6 +91,7 @@ def measure_earnings(
         volatility=np.sqrt(mean(np.square(sample.returns))),
         decay=pd.DataFrame(decay, index=[counted(delay, "bar") for delay in delays]),
         signals=pd.DataFrame(each, index=market.index[fired]),
+        blocks=blocks,
         source=conditions.source_of(sample, excess.mean, matched) if gained else None,
     )
 

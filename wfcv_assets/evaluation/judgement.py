@@ -11,7 +11,9 @@ from pydantic import Field
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.evaluation.earnings import Earnings, measure_earnings
 from wfcv_assets.evaluation.events import EventChoice, compare_with_every_event, describe_choice
+from wfcv_assets.evaluation.gains import Gains
 from wfcv_assets.evaluation.series import SessionSeries
+from wfcv_assets.evaluation.stamp import BarsStamp
 from wfcv_assets.evaluation.tidy import tidy
 from wfcv_assets.evaluation.trades import Market
 from wfcv_assets.evaluation.trials import Trials
@@ -45,6 +47,7 @@ class Judgement:
     bar_size: pd.Timedelta
     first: pd.Timestamp
     last: pd.Timestamp
+    bars: BarsStamp
 
     @classmethod
     def of(
@@ -69,7 +72,9 @@ class Judgement:
             choice = compare_with_every_event(market, rows, sides, checked_signals(events), *held)
         first, last = market.index[rows[[0, -1]]].tz_convert(terms.session.timezone)
         trials = Trials(terms.trials, terms.trials)
-        return cls(earnings, choice, trials, terms, market.bar_size, first, last)
+        return cls(
+            earnings, choice, trials, terms, market.bar_size, first, last, BarsStamp.of(market)
+        )
 
     def allowing_for(self, trials: Trials) -> Self:
         """The same measurements, in a verdict that allows for these trials instead."""
@@ -116,10 +121,20 @@ class Judgement:
         return self.earnings.series
 
     @cached_property
+    def gains(self) -> Gains:
+        return Gains.of(
+            self.earnings, self.terms.session, pd.DatetimeIndex([self.first, self.last])
+        )
+
+    @cached_property
     def metrics(self) -> pd.DataFrame:
         """Rows of `fold` (null here), `metric`, `item` and `value`, as in an experiment's table."""
         decay = self.earnings.decay.drop(columns="delay")
-        parts = [tidy(pd.DataFrame([self.pooled])), tidy(decay, item=decay.index)]
+        parts = [
+            tidy(pd.DataFrame([self.pooled])),
+            tidy(decay, item=decay.index),
+            self.gains.metrics,
+        ]
         return pd.concat(parts, ignore_index=True)
 
     @cached_property

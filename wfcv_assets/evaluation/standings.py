@@ -29,9 +29,11 @@ _MEASURED = [
 _GAP = ["difference", "difference_low", "difference_high"]
 _JOINT = ["joint_excess", "joint_p_value_corrected"]
 
+_ABSENCES = {"failed": "failed", "not run": "did not run", "outside": "had no bars in the period"}
+
 
 class Absent(NamedTuple):
-    """A member with nothing to judge. Its `status` is "failed" or "not run"."""
+    """A member with nothing to judge. Its `status` is "failed", "not run" or "outside"."""
 
     name: str
     values: Mapping[str, Any]
@@ -105,7 +107,7 @@ def conclusions(findings: Findings, absent: Sequence[Absent]) -> list[str]:
     """A sentence or two on each thing that there is to say."""
     best = f"{_best(findings)} {_ties(findings)}".strip()
     said = [_across_markets(findings), best, _overfitting(findings)]
-    for status, verb in (("failed", "failed"), ("not run", "did not run")):
+    for status, verb in _ABSENCES.items():
         if names := [one.name for one in absent if one.status == status]:
             said.append(f"{counted(len(names), 'member')} {verb}: {listing(names, 3)}.")
     return [sentence for sentence in said if sentence]

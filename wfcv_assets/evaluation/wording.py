@@ -7,15 +7,15 @@ from math import floor, isfinite, log10
 from wfcv_assets.market.prices import ReturnUnit
 
 RETURN_UNITS = {"percent": (1e4, "bp"), "points": (1.0, "points")}
-_UNKNOWN = "n/a"
+UNKNOWN = "n/a"
 
 
 def number(value: float, decimals: int = 0) -> str:
-    return f"{value:z,.{decimals}f}" if isfinite(value) else _UNKNOWN
+    return f"{value:z,.{decimals}f}" if isfinite(value) else UNKNOWN
 
 
 def percent(value: float, decimals: int = 1) -> str:
-    return f"{value:z,.{decimals}%}" if isfinite(value) else _UNKNOWN
+    return f"{value:z,.{decimals}%}" if isfinite(value) else UNKNOWN
 
 
 def significant(value: float, digits: int = 3) -> str:
@@ -29,7 +29,7 @@ def significant(value: float, digits: int = 3) -> str:
 def amount(value: float, unit: ReturnUnit, *, named: bool = True) -> str:
     """A signed return: "+1.2 bp"."""
     if not isfinite(value):
-        return _UNKNOWN
+        return UNKNOWN
     scale, name = RETURN_UNITS[unit]
     return "+" * int(value > 0) + significant(value * scale, 2) + f" {name}" * named
 
@@ -38,7 +38,7 @@ def interval(metrics: Mapping[str, float], name: str, unit: ReturnUnit) -> str:
     """The bounds of a return among `metrics`: "-0.4 to +1.2 bp"."""
     low, high = metrics[f"{name}_low"], metrics[f"{name}_high"]
     if not isfinite(low):
-        return _UNKNOWN
+        return UNKNOWN
     return f"{amount(low, unit, named=False)} to {amount(high, unit)}"
 
 

@@ -1,178 +1,200 @@
-"""A small chart that writes itself as SVG, in far less time than a plotting library loads."""
+"""A chart as a Vega-Lite specification, which the page draws to fit its screen or its paper.
 
-from collections.abc import Callable, Iterable
+Text reaches a specification only as a value, never as a field's name or in an
+expression, so no name can be taken for code. Titles and legends are the page's own HTML.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from math import isfinite
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from markupsafe import Markup
+import pandas as pd
 
-from wfcv_assets.report.axes import Axis, date_axis, number_axis
+from wfcv_assets.evaluation.wording import significant
 
-# Told apart with any common colour blindness.
-BLUE, ORANGE, GREEN, GREY = "#1f66b3", "#d9730d", "#12876a", "#8b95a3"
-PALETTE = (BLUE, ORANGE, GREEN, "#b4569b", "#56b4e9", "#8a6d1d", "#303846", GREY)
+# Told apart with any common colour blindness, on a light ground or a dark one.
+BLUE, ORANGE, GREEN, GREY, PALE_BLUE = "#3580d2", "#d9730d", "#159a79", "#8b95a3", "#9dbfe4"
+PALETTE = (BLUE, ORANGE, GREEN, "#c268aa", "#56b4e9", "#a58424")
 
-_INK, _FAINT_INK, _GRID = "#1c2430", "#5b6675", "#e7eaee"
-_LEFT, _RIGHT, _LINE_HEIGHT, _LETTER_WIDTH = 58, 28, 18, 6.4
-_MOST_DOTS = 60
+Spec = dict[str, Any]
+Shape = Literal["line", "dashes", "dots", "bars", "band", "spans", "level"]
 
-Scale = Callable[[Any], np.ndarray]
+_MOST_POINTS_MARKED = 40
+_DASHES = [5, 4]
+_DATES = {"type": "temporal", "scale": {"type": "utc"}}
+_MARKS: dict[Shape, Spec] = {
+    "line": {"type": "line", "strokeWidth": 1.8},
+    "dashes": {"type": "line", "strokeWidth": 1.3, "strokeDash": _DASHES},
+    "dots": {"type": "circle", "opacity": 1},
+    "bars": {"type": "bar"},
+    "band": {"type": "area", "opacity": 0.45},
+    "spans": {"type": "bar"},
+    "level": {"type": "rule", "strokeDash": _DASHES},
+}
+_CONFIG = {
+    "font": "system-ui, sans-serif",
+    "view": {"stroke": None},
+    "axis": {
+        **{"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "domain": False},
+        **{"labelAngle": 0, "labelOverlap": True, "labelSeparation": 8, "tickCount": 5},
+    },
+    "axisTemporal": {
+        "format": {"year": "%Y", "quarter": "%b %Y", "month": "%b %Y", "week": "%b %d"}
+    },
+}
 
 
-@dataclass
-class _Series:
-    kind: Literal["line", "dots", "bars", "spans", "level"]
-    x: np.ndarray
-    y: np.ndarray
+class Places(NamedTuple):
+    """Where a chart's rows lie, and their `names`. Each is hovered from `start` to `end`."""
+
+    names: list[str]
+    scale: Spec
+    at: np.ndarray | None = None
+    start: np.ndarray | None = None
+    end: np.ndarray | None = None
+
+    @classmethod
+    def of_names(cls, names: Iterable[str]) -> Self:
+        listed = list(names)
+        return cls(listed, {"type": "nominal", "scale": {"domain": listed}})
+
+    @classmethod
+    def of_periods(cls, names: Iterable[str], start: Any, end: Any) -> Self:
+        start, end = milliseconds(start), milliseconds(end)
+        return cls(list(names), _DATES, (start + end) / 2, start, end)
+
+    @classmethod
+    def of_numbers(cls, names: Iterable[str], values: Any) -> Self:
+        at = np.asarray(values, float)
+        edges = np.concatenate([at[:1], (at[1:] + at[:-1]) / 2, at[-1:]])
+        scale = {"type": "quantitative", "scale": {"zero": False, "nice": False, "padding": 8}}
+        return cls(list(names), scale, at, edges[:-1], edges[1:])
+
+    @classmethod
+    def of_days(cls, days: pd.DatetimeIndex) -> Self:
+        return cls.of_numbers(days.strftime("%Y-%m-%d"), milliseconds(days))._replace(scale=_DATES)
+
+
+class Series(NamedTuple):
+    """`values` has one row, or a lower and an upper one. A level's is a single number."""
+
+    shape: Shape
     colour: str
     label: str
-    dashed: bool = False
+    values: np.ndarray
 
 
 @dataclass
 class Chart:
-    """Add series, then call `svg`. With `dates`, x counts days since 1970."""
+    """Series over `places`, which run down the page if it is `sideways`."""
 
     title: str
-    x_label: str = ""
-    y_suffix: str = ""
-    x_suffix: str = ""
-    dates: bool = False
-    width: int = 540
-    height: int = 270
-    series: list[_Series] = field(default_factory=list)
+    places: Places
+    unit: str = ""
+    axis_title: str | None = None
+    sideways: bool = False
+    axis: Spec = field(default_factory=dict)  # further options for that of the places
+    height: int = 220
+    series: list[Series] = field(default_factory=list)
+    remarks: list[Iterable[str]] = field(default_factory=list)  # further lines to show on hover
 
-    def line(self, x: Any, y: Any, colour: str, label: str = "", *, dashed: bool = False) -> None:
-        self.series.append(_Series("line", _floats(x), _floats(y), colour, label, dashed))
+    def add(self, shape: Shape, colour: str, label: str, *values: Any) -> Self:
+        """Spans run between two times, in `milliseconds`. What has no value is left out."""
+        rows = np.array(values, float).reshape(len(values), -1)
+        if np.isfinite(rows).any():
+            self.series.append(Series(shape, colour, label, rows))
+        return self
 
-    def dots(self, x: Any, y: Any, colour: str, label: str = "") -> None:
-        """Rings that mark points."""
-        self.series.append(_Series("dots", _floats(x), _floats(y), colour, label))
+    def __bool__(self) -> bool:
+        return any(one.shape != "level" for one in self.series)
 
-    def bars(self, left: Any, right: Any, y: Any, colour: str, label: str = "") -> None:
-        self.series.append(_Series("bars", _floats([left, right]), _floats(y), colour, label))
+    @property
+    def legend(self) -> list[Series]:
+        labelled = [one for one in self.series if one.label]
+        return labelled if len(labelled) > 1 else []
 
-    def spans(self, left: Any, right: Any, y: Any, colour: str, label: str = "") -> None:
-        """Level strips, one at each whole number of `y`."""
-        self.series.append(_Series("spans", _floats([left, right]), _floats(y), colour, label))
+    @property
+    def spec(self) -> Spec:
+        at = self.places
+        columns = {"at": at.at, "start": at.start, "end": at.end}
+        columns |= {
+            f"value_{position}_{bound}": row
+            for position, one in enumerate(self.series)
+            for bound, row in enumerate(one.values)
+            if one.shape != "level"
+        }
+        data = {name: map(_plain, row.tolist()) for name, row in columns.items() if row is not None}
+        texts = {"name": at.names, "tip": self._tips()}
+        rows = zip(*texts.values(), *data.values(), strict=True)
+        hover = {
+            "name": "hover",
+            "mark": {"type": "rect", "fill": "transparent"},
+            "encoding": self._place("start", "end") | {"tooltip": {"field": "tip"}},
+        }
+        return {
+            "description": self.title,
+            "height": self.height,
+            "autosize": {"type": "fit-x", "contains": "padding"},
+            "background": None,
+            "config": _CONFIG,
+            "data": {"values": [dict(zip([*texts, *data], row, strict=True)) for row in rows]},
+            "layer": [*(self._layer(*numbered) for numbered in enumerate(self.series)), hover],
+        }
 
-    def level(self, y: float, label: str = "", colour: str = GREY) -> None:
-        """A dashed line of reference across the chart."""
-        self.series.append(_Series("level", _floats([]), _floats([y]), colour, label, True))
+    def _layer(self, position: int, series: Series) -> Spec:
+        shape, across = series.shape, "x" if self.sideways else "y"
+        mark = _MARKS[shape] | {"color": series.colour, "aria": False}
+        value = _DATES if shape == "spans" else {"type": "quantitative", "scale": {"zero": False}}
+        first, second = ({"field": f"value_{position}_{bound}"} for bound in range(2))
+        encoding: Spec = {across: first | value | {"title": None, "stack": None}}
+        if shape == "level":
+            alone = {"values": [{first["field"]: series.values.item()}]}
+            return {"data": alone, "mark": mark, "encoding": encoding}
+        if shape in ("bars", "band", "spans"):
+            encoding[f"{across}2"] = {"datum": 0} if shape == "bars" else second
+        few = len(self.places.names) <= _MOST_POINTS_MARKED
+        if shape == "line" and few:
+            mark["point"] = {"color": series.colour, "size": 25, "aria": False}
+        elif shape == "dots":
+            mark["size"] = 55 if few else 14
+        place = self._place("start", "end") if shape == "bars" else self._place("at")
+        return {"mark": mark, "encoding": encoding | place}
 
-    def svg(self) -> Markup:
-        """A standalone image on its own white ground, so that it reads on a dark page too."""
-        legend, top = self._legend()
-        parts = [
-            _tag("rect", width=self.width, height=self.height, rx=8, fill="#fff"),
-            _tag("text", self.title, x=14, y=23, fill=_INK, font_size=14, font_weight=600),
+    def _place(self, *fields: str) -> Spec:
+        along, named = "y" if self.sideways else "x", self.places.at is None
+        channels = zip((along, f"{along}2"), ["name"] if named else fields, strict=False)
+        place = {channel: {"field": name} for channel, name in channels}
+        axis = {"title": self.axis_title, "grid": False, "ticks": not named, "labelPadding": 4}
+        axis |= self.axis
+        return place | {along: place[along] | self.places.scale | {"axis": axis}}
+
+    def _tips(self) -> list[str]:
+        lines = [
+            [self._line(one, values) for values in one.values.T.tolist()]
+            for one in self.series
+            if one.label and one.shape != "level"
         ]
-        if any(s.kind != "level" and np.isfinite(s.y).any() for s in self.series):
-            parts += [*legend, *self._plot(top, self.height - (44 if self.x_label else 28))]
-        else:
-            parts.append(_label("Nothing to show yet", self.width / 2, self.height / 2))
-        return _tag(
-            "svg",
-            Markup().join(parts),
-            xmlns="http://www.w3.org/2000/svg",
-            viewBox=f"0 0 {self.width} {self.height}",
-            width=self.width,
-            height=self.height,
-            role="img",
-            aria_label=self.title,
-            font_family="system-ui, sans-serif",
-            font_size=12,
-            fill=_FAINT_INK,
-        )
+        rows = zip(self.places.names, *lines, *self.remarks, strict=True)
+        return ["\n".join(filter(None, row)) for row in rows]
 
-    def _legend(self) -> tuple[list[Markup], int]:
-        """The legend, wrapped to the chart's width, and where the plot may begin below it."""
-        parts, x, y = [], 14.0, 43
-        for series in filter(lambda series: series.label, self.series):
-            needed = 32 + _LETTER_WIDTH * len(series.label)
-            if x > 14 and x + needed > self.width:
-                x, y = 14, y + _LINE_HEIGHT
-            tall = 2 if series.dashed else 10
-            swatch = _tag(
-                "rect", x=x, y=y - 4 - tall / 2, width=10, height=tall, fill=series.colour
-            )
-            parts += [swatch, _label(series.label, x + 15, y, "start")]
-            x += needed
-        return parts, y + 16 if parts else y
-
-    def _plot(self, top: int, bottom: int) -> list[Markup]:
-        right, ticks = self.width - _RIGHT, self.width // 90
-        xs = np.concatenate([series.x.ravel() for series in self.series])
-        ys = np.concatenate([_extent(series) for series in self.series])
-        across = date_axis(xs, ticks) if self.dates else number_axis(xs, ticks, self.x_suffix)
-        in_rows = any(series.kind == "spans" for series in self.series)
-        up = number_axis(ys, 5, self.y_suffix, whole=in_rows)
-        to_x = _scale(across, _LEFT, right)
-        to_y = _scale(up, top, bottom) if in_rows else _scale(up, bottom, top)
-        parts = [_label(self.x_label, (_LEFT + right) / 2, self.height - 8)]
-        for value, text in up.ticks:
-            y = float(to_y(value))
-            parts.append(_tag("path", d=f"M{_LEFT} {y}H{right}", stroke=_GRID))
-            parts.append(_label(text, _LEFT - 7, y + 4, "end"))
-        for value, text in across.ticks:
-            x = float(to_x(value))
-            parts.append(_tag("path", d=f"M{x} {bottom}v4", stroke=GREY))
-            parts.append(_label(text, x, bottom + 18))
-        return parts + [_draw(series, to_x, to_y, right) for series in self.series]
+    def _line(self, series: Series, values: list[float]) -> str:
+        if not all(map(isfinite, values)):
+            return ""
+        if series.shape == "spans":
+            days = (str(np.datetime64(int(value), "ms").astype("M8[D]")) for value in values)
+            return f"{series.label}: {' to '.join(days)}"
+        unit = self.unit if self.unit in ("", "%") else f" {self.unit}"
+        return f"{series.label}: {' to '.join(map(significant, values))}{unit}"
 
 
-def _draw(series: _Series, to_x: Scale, to_y: Scale, right: int) -> Markup:
-    known = np.isfinite(series.y)
-    y, pen = to_y(series.y[known]), {"fill": "none", "stroke": series.colour}
-    if series.dashed:
-        pen["stroke_dasharray"] = "5 4"
-    if series.kind == "level":
-        return _tag("path", d=_steps(f"M{_LEFT} {{}}H{right}", y), **pen)
-    x = to_x(series.x[..., known])
-    if series.kind == "dots":
-        rings = _steps("M{} {}m-7 0a7 7 0 1 0 14 0a7 7 0 1 0-14 0", x, y)
-        return _tag("path", d=rings, stroke_width=2, **pen)
-    if series.kind == "line":
-        # A gap in the values lifts the pen.
-        moves = np.where(np.append(False, known[:-1])[known], "L", "M")
-        drawn = _tag("path", d=_steps("{}{} {}", moves, x, y), stroke_width=1.7, **pen)
-        if len(y) <= _MOST_DOTS and not series.dashed:
-            dots = _steps("M{} {}h0", x, y)
-            drawn += _tag("path", d=dots, stroke_width=5, stroke_linecap="round", **pen)
-        return drawn
-    if series.kind == "spans":
-        y, base = to_y(series.y[known] - 0.4), to_y(series.y[known] + 0.4)
-    else:
-        base = to_y(np.zeros(len(y)))
-    boxes = _steps("M{} {}H{}V{}H{}Z", x[0], base, x[1], y, x[0])
-    return _tag("path", d=boxes, fill=series.colour)
+def milliseconds(times: Any) -> np.ndarray:
+    """Since 1970, as Vega counts time."""
+    instants = pd.DatetimeIndex(times).to_numpy("M8[us]")
+    return (instants - np.datetime64(0, "D")) / np.timedelta64(1, "ms")
 
 
-def _extent(series: _Series) -> np.ndarray:
-    if series.kind == "spans":
-        return np.concatenate([series.y - 0.5, series.y + 0.5])
-    return np.append(series.y, 0) if series.kind == "bars" else series.y
-
-
-def _scale(axis: Axis, start: float, stop: float) -> Scale:
-    stretch = (stop - start) / (axis.high - axis.low)
-    return lambda values: np.round(start + (_floats(values) - axis.low) * stretch, 1)
-
-
-def _steps(pattern: str, *columns: Iterable[Any]) -> str:
-    return "".join(map(pattern.format, *columns))
-
-
-def _floats(values: Any) -> np.ndarray:
-    return np.asarray(values, dtype=float)
-
-
-def _label(text: str, x: float, y: float, anchor: str = "middle") -> Markup:
-    return _tag("text", text, x=round(x, 1), y=round(y, 1), text_anchor=anchor)
-
-
-def _tag(name: str, content: str = "", **attributes: object) -> Markup:
-    """An element. Its content and attributes are escaped, unless they are `Markup` already."""
-    pairs = (Markup(' {}="{}"').format(k.replace("_", "-"), v) for k, v in attributes.items())
-    return Markup("<{0}{1}>{2}</{0}>").format(name, Markup().join(pairs), content)
+def _plain(value: float) -> float | None:
+    """For JSON, which has no NaN, and with no more digits than a screen can show."""
+    return float(f"{value:.7g}") if isfinite(value) else None

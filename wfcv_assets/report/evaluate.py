@@ -16,7 +16,7 @@ class Evaluation(Judgement):
     """A judgement that can show itself."""
 
     def to_html(self, path: str | Path | None = None) -> str:
-        """One page that needs no network and runs no script, written to `path` if there is one."""
+        """One page that needs no network, written to `path` if there is one."""
         page = render_judgement(self)
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
@@ -24,8 +24,8 @@ class Evaluation(Judgement):
 
     def _repr_html_(self) -> str:
         """In a frame, so that the page's style does not reach the notebook's other cells."""
-        style, page = "width: 100%; height: 760px; border: 0", escape(self.to_html())
-        return f'<iframe sandbox title="wfcv" style="{style}" srcdoc="{page}"></iframe>'
+        frame = 'sandbox="allow-scripts" title="wfcv" style="width: 100%; height: 760px; border: 0"'
+        return f'<iframe {frame} srcdoc="{escape(self.to_html())}"></iframe>'
 
     def __repr__(self) -> str:
         return f"{self.headline}\n{self.verdict.text}"
@@ -42,7 +42,7 @@ def evaluate(
     session: Session = CME_GLOBEX,
     returns: ReturnUnit = "percent",
 ) -> Evaluation:
-    """Say whether signals have an edge. See docs/report.md.
+    """Say whether signals have an edge. See docs/verdict.md.
 
     Args:
         direction: +1, 0 or -1 (or booleans, for longs) on the `ts` of the bar whose close gave

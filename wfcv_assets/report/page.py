@@ -1,4 +1,4 @@
-"""A report, on an experiment or on any signals: one HTML file, with no network and no script."""
+"""A report, on an experiment or on any signals: one HTML file that needs no network."""
 
 from typing import Any
 
@@ -9,8 +9,10 @@ from wfcv_assets.evaluation.assess import Assessment
 from wfcv_assets.evaluation.evidence import Evidence
 from wfcv_assets.evaluation.judgement import Judgement
 from wfcv_assets.evaluation.models import LARGE_DRIFT
+from wfcv_assets.evaluation.tails import Tails
 from wfcv_assets.evaluation.wording import RETURN_UNITS
-from wfcv_assets.report.earnings import decay, running_total
+from wfcv_assets.report.earnings import decay, running_total, totals_by_year
+from wfcv_assets.report.origin import Origin
 from wfcv_assets.report.plots import Plots
 from wfcv_assets.report.templating import render
 
@@ -18,10 +20,12 @@ _FEATURES_SHOWN = 15
 
 
 def render_judgement(judgement: Judgement) -> str:
-    return render("judgement.html", **_of_signals(judgement))
+    return render(
+        "judgement.html", **_of_signals(judgement), origin=Origin(), bars={judgement.bars: ""}
+    )
 
 
-def render_report(evidence: Evidence, assessment: Assessment) -> str:
+def render_report(evidence: Evidence, assessment: Assessment, origin: Origin | None = None) -> str:
     features = assessment.features
     drifting = features.dropna(subset="drift_median").sort_values("drift_median", ascending=False)
     described = evidence.folds[["status", "complete", "settings", "note"]].astype(object).fillna("")
@@ -30,9 +34,13 @@ def render_report(evidence: Evidence, assessment: Assessment) -> str:
         **_of_signals(assessment.judgement)
         | {"verdict": assessment.verdict, "pooled": assessment.pooled},
         evidence=evidence,
+        origin=origin or Origin(),
+        bars={assessment.judgement.bars: evidence.dataset},
+        task=evidence.task,
+        tails=Tails.of(evidence.task),
+        rows="events" if "event" in evidence.oos else "bars",
         holdout=assessment.holdout and assessment.holdout.verdict,
         plots=Plots(evidence, assessment),
-        unit=RETURN_UNITS[evidence.unit][1],
         folds=_records(assessment.folds.join(described.set_axis(assessment.folds.index))),
         candidates=_records(assessment.candidates),
         round_choices=assessment.candidates["rounds"].nunique(),
@@ -45,24 +53,19 @@ def render_report(evidence: Evidence, assessment: Assessment) -> str:
     )
 
 
-def key_plots(evidence: Evidence, assessment: Assessment) -> dict[str, str]:
-    """The charts that say the most, as standalone SVG by title."""
-    plots = Plots(evidence, assessment)
-    charts = {
-        "Running total": running_total(assessment.judgement),
-        "AUC by fold": plots.auc_by_fold(),
-        "Where signals landed": plots.tails_by_fold(),
-        "Signal rate": plots.signal_rate(),
-    }
-    return {title: str(chart.svg()) for title, chart in charts.items()}
-
-
 def _of_signals(judgement: Judgement) -> dict[str, Any]:
     return {
         "verdict": judgement.verdict,
         "pooled": judgement.pooled,
         "terms": judgement.terms,
-        "period": f"{judgement.first.date()} to {judgement.last.date()}",
+        "period": judgement.terms.session.locate(
+            pd.DatetimeIndex([judgement.first, judgement.last])
+        ).day,
+        "unit": RETURN_UNITS[judgement.terms.unit][1],
+        "gains": judgement.gains,
+        "years": _records(judgement.gains.years),
+        "halves": _records(judgement.gains.halves),
+        "totals_by_year": totals_by_year(judgement),
         "running_total": running_total(judgement),
         "decay": decay(judgement),
     }

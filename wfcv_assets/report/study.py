@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
@@ -11,9 +11,9 @@ from wfcv_assets.evaluation.clashes import Clash, find_clashes
 from wfcv_assets.evaluation.standings import Absent, conclusions, headline, ranking
 from wfcv_assets.evaluation.study import Entry, Findings
 from wfcv_assets.evaluation.wording import amount, number, setting
-from wfcv_assets.report.axes import as_days
-from wfcv_assets.report.chart import PALETTE, Chart
-from wfcv_assets.report.plots import WIDE
+from wfcv_assets.report.chart import GREY, PALETTE, Chart, Places
+from wfcv_assets.report.earnings import curves
+from wfcv_assets.report.origin import Origin
 from wfcv_assets.report.templating import render
 
 _ROWS_PRINTED, _LINES_DRAWN, _WIDTH = 12, 6, 100
@@ -37,6 +37,7 @@ class StudyPage:
     keys: Sequence[str]
     findings: Findings
     absent: Sequence[Absent] = ()
+    origin: Origin = field(default_factory=Origin)
 
     @property
     def headline(self) -> str:
@@ -64,6 +65,8 @@ class StudyPage:
         return render(
             "study.html",
             page=self,
+            origin=self.origin,
+            bars={entry.judgement.bars: entry.member.market for entry in entries},
             scope=self._scope,
             tone="edge" if edge else "nothing" if entries and entries[0].judged else "too-few",
             conclusions=conclusions(self.findings, self.absent),
@@ -117,12 +120,13 @@ def _p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else number(value, 3)
 
 
-def _running_totals(entries: Sequence[Entry]) -> Chart:
+def _running_totals(entries: Sequence[Entry]) -> Chart | None:
     """Each in units of its own risk, or the slowest and wildest would flatten the rest."""
+    if not entries:
+        return None
     title = "The best members' running totals over the drift, in units of a year's risk"
-    chart = Chart(title, dates=True, width=WIDE, height=340)
-    chart.level(0)
-    for entry, colour in zip(entries, PALETTE, strict=False):
-        curve = entry.running_total
-        chart.line(as_days(curve.index), curve, colour, entry.member.name)
+    totals = curves(pd.DataFrame({entry.member.name: entry.running_total for entry in entries}))
+    chart = Chart(title, Places.of_days(totals.index), height=280).add("level", GREY, "", 0)
+    for name, colour in zip(totals, PALETTE, strict=False):
+        chart.add("line", colour, name, totals[name])
     return chart

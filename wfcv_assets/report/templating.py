@@ -1,11 +1,13 @@
 """The Jinja templates, which escape all that they are given."""
 
 from functools import cache
+from math import isfinite
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wfcv_assets.evaluation import wording
 from wfcv_assets.evaluation.blocks import LEVEL
+from wfcv_assets.report.scripts import scripts
 
 
 def render(template: str, **values: object) -> str:
@@ -23,11 +25,14 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         amount=wording.amount,
+        cell=lambda text: "\N{EN DASH}" if text == wording.UNKNOWN else text,
         counted=wording.counted,
         interval=wording.interval,
         number=wording.number,
         percent=wording.percent,
         significant=wording.significant,
     )
-    environment.globals["level"] = LEVEL
+    environment.tests["known"] = isfinite
+    environment.globals.update(level=LEVEL, scripts=scripts)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

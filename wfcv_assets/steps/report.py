@@ -12,13 +12,16 @@ import pyarrow as pa
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.evaluation.assess import Assessment, assess, judge
+from wfcv_assets.evaluation.chosen import ChosenPeriod
 from wfcv_assets.evaluation.evidence import Evidence, Opening
 from wfcv_assets.evaluation.judgement import Judgement
 from wfcv_assets.evaluation.trials import Trials, weigh_trials
 from wfcv_assets.market.prices import ReturnUnit, trailing_volatility
 from wfcv_assets.market.sessions import Session
 from wfcv_assets.records import fingerprint
-from wfcv_assets.report.page import key_plots, render_report
+from wfcv_assets.report.page import render_report
+from wfcv_assets.report.pictures import key_plots
+from wfcv_assets.steps.origin import origin_of, settings_in_use
 from wfcv_assets.store.files import write_text
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.manifests import BarsManifest, OosManifest, ReportManifest
@@ -47,11 +50,12 @@ def store_report(plan: Plan) -> dict[str, str]:
     assessment = assess_among_trials(plan, evidence, judgement)
     plan.trial.log_result(assessment.verdict, assessment.metrics)
     headline, text = assessment.gist
+    page = render_report(evidence, assessment, origin_of([plan]))
     with staging(plan.report.target) as stage:
-        write_text(stage.folder / "report.html", render_report(evidence, assessment))
+        write_text(stage.folder / "report.html", page)
         stage.write("metrics.parquet", validated(assessment.metrics, "metrics"))
         stage.publish(ReportManifest(key=plan.report_key, headline=headline, text=text))
-    return key_plots(evidence, assessment)
+    return key_plots(judgement)
 
 
 def assess_among_trials(
@@ -84,7 +88,16 @@ def hold_published(plan: Plan) -> Held[OosManifest]:
     return published
 
 
-def load_evidence(plan: Plan) -> Evidence:
+def within_the_seal(chosen: ChosenPeriod, plan: Plan) -> ChosenPeriod:
+    """By today's settings, since the results may be from before the holdout was sealed."""
+    days = [plan.dataset.settings.holdout]
+    with suppress(WfcvError):  # the dataset that made them may be another, and gone
+        days.append(plan.project.dataset(plan.trial.dataset).holdout)
+    sealed = min(filter(None, days), default=None)
+    return chosen if plan.settings.open_holdout else replace(chosen, sealed=sealed)
+
+
+def load_evidence(plan: Plan, chosen: ChosenPeriod | None = None) -> Evidence:
     """The published series, with the settings and the bars that it was made with."""
     published = hold_published(plan)
 
@@ -98,7 +111,7 @@ def load_evidence(plan: Plan) -> Evidence:
         bars = _read_bars(published, names)
     else:
         bars = _bars_of_format_1(plan, oos, settings, unit)
-    return Evidence(
+    evidence = Evidence(
         name=plan.name,
         dataset=settings["dataset"],
         task=Task.parse({key: settings[key] for key in Task.model_fields.keys() & settings.keys()}),
@@ -107,7 +120,7 @@ def load_evidence(plan: Plan) -> Evidence:
         entry_delay=settings["entry_delay"],
         unit=unit,
         trials=max(len(plan.trial.trials), 1),
-        settings={key: _shown(value) for key, value in settings.items() if value},
+        settings=settings_in_use(settings),
         notes=plan.notes,
         bars=bars,
         oos=oos,
@@ -116,20 +129,13 @@ def load_evidence(plan: Plan) -> Evidence:
         features=table("importance"),
         holdout=_opening(plan),
     )
+    return within_the_seal(chosen, plan).cut(evidence) if chosen else evidence
 
 
 def _opening(plan: Plan) -> Opening | None:
     if not (holdout := plan.trial.holdout) or not holdout.opened:
         return None
     return Opening(pd.Timestamp(holdout.start), holdout.opened_by, holdout.scored_unsealed > 0)
-
-
-def _shown(value: Any) -> str:
-    """A stored setting, with any function under its name."""
-    if isinstance(value, dict) and "function" in value:
-        inputs = ", ".join(value["inputs"])
-        return value["function"] + f" (inputs: {inputs})" * bool(inputs)
-    return f"[{', '.join(map(_shown, value))}]" if isinstance(value, list) else str(value)
 
 
 def _dataset_of_format_1(plan: Plan, folds: pd.DataFrame) -> Any:

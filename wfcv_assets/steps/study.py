@@ -1,6 +1,7 @@
 """A study's `report`: judge the members together, and store the page and the ranking."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -8,12 +9,14 @@ from typing import Any
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.evaluation.chosen import ChosenPeriod
 from wfcv_assets.evaluation.series import SessionSeries
 from wfcv_assets.evaluation.standings import Absent
 from wfcv_assets.evaluation.study import Member, Period, compare
 from wfcv_assets.project import Project
 from wfcv_assets.report.study import StudyPage
-from wfcv_assets.steps.report import hold_published, load_evidence
+from wfcv_assets.steps.origin import origin_of
+from wfcv_assets.steps.report import hold_published, load_evidence, within_the_seal
 from wfcv_assets.store.files import write_text
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.manifests import ReportManifest
@@ -33,30 +36,28 @@ def store_study(plan: StudyPlan) -> None:
         stage.publish(ReportManifest(key=key, headline=page.headline, text=page.text))
 
 
-def read_study(plan: StudyPlan) -> tuple[str, str]:
+def read_study(plan: StudyPlan, chosen: ChosenPeriod | None = None) -> tuple[str, str]:
     """Its page and its gist: those that are stored, unless they are out of date."""
-    if not any(member.plan for member in plan.members.values()):
+    if not (plans := [member.plan for member in plan.members.values() if member.plan]):
         raise WfcvError(f"No member of {plan.name} has results yet. Use `wfcv run {plan.name}`.")
-    if (held := Held(plan.stored.target, ReportManifest)).matches(plan.key):
+    held = Held(plan.stored.target, ReportManifest)
+    if not chosen and held.matches(plan.key) and not origin_of(plans).out_of_date:
         html = held.content("report.html").to_pybytes().decode()
         return html, f"{held.manifest.headline}\n{held.manifest.text}"
-    page = _study_page(plan)
+    page = _study_page(plan, chosen)
     return page.html, f"{page.headline}\n{page.text}"
 
 
-def _study_page(plan: StudyPlan) -> StudyPage:
+def _study_page(plan: StudyPlan, chosen: ChosenPeriod | None = None) -> StudyPage:
     study = plan.study
-    return _page(plan.name, study.keys, study.members, plan.members)
+    return _page(plan.name, study.keys, study.members, plan.members, chosen)
 
 
-def comparison_page(project: Project, names: Sequence[str]) -> StudyPage:
+def comparison_page(
+    project: Project, names: Sequence[str], chosen: ChosenPeriod | None = None
+) -> StudyPage:
     """Any experiments, as a study of the settings in which they differ."""
-    standings = {
-        name: Standing.of(project, name)
-        if project.study_of(name)
-        else Standing(Plan(project, name))
-        for name in names
-    }
+    standings = {name: _standing(project, name) for name in names}
     settings = {
         name: hold_published(plan).manifest.settings
         for name, (plan, _) in standings.items()
@@ -68,7 +69,7 @@ def comparison_page(project: Project, names: Sequence[str]) -> StudyPage:
         if len({str(one.get(key) or None) for one in settings.values()}) > 1
     ]
     values = {name: {key: settings.get(name, {}).get(key) for key in keys} for name in names}
-    page = _page(f"{len(names)} experiments compared", keys, values, standings)
+    page = _page(f"{len(names)} experiments compared", keys, values, standings, chosen)
     members = [entry.member for entry in page.findings.entries]
     if members and not page.findings.period:
         spans = (f"{m.name} covers {m.period[0].date()} to {m.period[1].date()}" for m in members)
@@ -79,27 +80,52 @@ def comparison_page(project: Project, names: Sequence[str]) -> StudyPage:
     return page
 
 
+def _standing(project: Project, name: str) -> Standing:
+    """Outside a study, results from before a failure still stand, as they do on their own page."""
+    if not project.study_of(name):
+        with suppress(WfcvError):
+            if (plan := Plan(project, name)).published.whole:
+                return Standing(plan)
+    return Standing.of(project, name)
+
+
 def _page(
-    title: str, keys: Sequence[str], values: Values, standings: Mapping[str, Standing]
+    title: str,
+    keys: Sequence[str],
+    values: Values,
+    standings: Mapping[str, Standing],
+    chosen: ChosenPeriod | None,
 ) -> StudyPage:
     plans = [plan for plan, _ in standings.values() if plan]
     members = [
-        Member(one.name, values[one.name], _market(one), _period(one), partial(load_evidence, one))
+        Member(
+            one.name, values[one.name], _market(one), period, partial(load_evidence, one, chosen)
+        )
         for one in plans
+        if (period := _period(one, chosen))
     ]
+    if chosen and plans and not members:
+        load_evidence(plans[0], chosen)  # which says why
+    shown = {member.name for member in members}
     absent = [
-        Absent(name, values[name], "failed" if cause else "not run", cause)
+        Absent(name, values[name], "outside" if plan else "failed" if cause else "not run", cause)
         for name, (plan, cause) in standings.items()
-        if not plan
+        if name not in shown
     ]
-    return StudyPage(title, keys, compare(members, _other_trials(plans)), absent)
+    plans = [plan for plan in plans if plan.name in shown]
+    findings = compare(members, _other_trials(plans))
+    return StudyPage(title, keys, findings, absent, origin_of(plans, chosen))
 
 
-def _period(plan: Plan) -> Period:
+def _period(plan: Plan, chosen: ChosenPeriod | None) -> Period | None:
     published = hold_published(plan)
     files = published.names("oos/*.parquet")
     times = [published.take(file, ["ts"])["ts"] for file in dict.fromkeys([files[0], files[-1]])]
-    return Period(pd.Timestamp(times[0][0].as_py()), pd.Timestamp(times[-1][-1].as_py()))
+    first, last = pd.Timestamp(times[0][0].as_py()), pd.Timestamp(times[-1][-1].as_py())
+    if chosen:
+        start, end = within_the_seal(chosen, plan).instants(plan.session)
+        first, last = max(first, start), min(last, end)
+    return Period(first, last) if first <= last else None
 
 
 def _market(plan: Plan) -> str:

@@ -164,10 +164,10 @@ def test_importance_is_a_share_of_each_fold_that_made_a_split():
 
 
 def test_the_manual_explains_every_metric(table):
-    manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text(encoding="utf-8")
     names = (
         assess(two_sided_evidence(table))
         .metrics["metric"]
-        .str.replace("_(low|high)$", "", regex=True)
+        .str.replace("^(year|half)_|_(low|high)$", "", regex=True)
     )
     assert {name for name in names if f"`{name}" not in manual} == set()

@@ -15,6 +15,7 @@ import pytest
 from wfcv_assets import WfcvError, connect, load_booster
 from wfcv_assets.store.filesystem import HeldFileSystem
 from wfcv_assets.store.versions import StoredTable
+from wfcv_assets_tests.report.pages import results_on
 from wfcv_assets_tests.sandbox import wait_for
 
 JOINED = """SELECT count(*) FILTER (signal), count(*) FILTER (direction != 0),
@@ -167,7 +168,7 @@ def test_results_are_read_with_the_settings_that_made_them(project):
     def read():
         project.invoke("report", "--out", "page.html")
         tables = [project.table(name).to_csv() for name in ("bars", "features", "trials")]
-        return (project.root / "page.html").read_text(encoding="utf-8"), tables
+        return results_on(project.root / "page.html"), tables
 
     before = read()
     session = {"timezone": "America/New_York", "open": "09:30", "close": "16:00"}

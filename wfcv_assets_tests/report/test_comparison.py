@@ -6,6 +6,7 @@ from wfcv_assets.evaluation.assess import assess
 from wfcv_assets.evaluation.study import Member, Period, compare
 from wfcv_assets.report.study import StudyPage
 from wfcv_assets_tests.evaluation.examples import market, rule_evidence, two_sided_evidence
+from wfcv_assets_tests.report.pages import without_scripts
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +61,8 @@ def test_each_experiment_compared_counts_as_a_trial(table):
 
 def test_names_stay_text(table):
     page = compared(rule_evidence(table, name="<script>"), rule_evidence(table)).html
-    assert "<script" not in page
-    assert "&lt;script&gt;</text>" in page
+    assert "<script" not in without_scripts(page)
+    assert "&lt;script&gt;</li>" in page
 
 
 def test_with_no_common_period_each_is_judged_on_its_own(table):

@@ -8,6 +8,7 @@ import pytest
 from benchmarks.harness.markets import RULES, walk
 from wfcv_assets import WfcvError, evaluate
 from wfcv_assets.ingest.resample import resample_bars
+from wfcv_assets_tests.report.pages import without_scripts
 
 BARS = walk(0, 12, "1h", edge=1.0)
 LONGS = RULES["momentum"](BARS, np.random.default_rng(0))
@@ -101,6 +102,6 @@ def test_it_writes_a_page_and_shows_itself_in_a_notebook(tmp_path, direction, ba
     found.to_html(tmp_path / "signals.html")
     page = (tmp_path / "signals.html").read_text(encoding="utf-8")
     assert found.headline in html.unescape(page)
-    assert not re.search(r"\b(nan|inf|None)\b", page)
+    assert not re.search(r"\b(nan|inf|None)\b", without_scripts(page))
     assert found.headline in found._repr_html_()
     assert repr(found).startswith(found.headline)

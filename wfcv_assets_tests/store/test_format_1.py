@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from wfcv_assets import WfcvError, load_booster
+from wfcv_assets_tests.report.pages import results_on
 from wfcv_assets_tests.sandbox import Sandbox
 
 EXPERIMENTS = ("nq_long", "nq_short")
@@ -57,7 +58,7 @@ def test_the_report_keeps_the_unit_that_made_the_results(stored):
     stored.save()
     after = stored.invoke("report", "nq_short", "--out", "after.html")
     assert before.stdout.replace("before", "after") == after.stdout
-    assert (stored.root / "before.html").read_bytes() == (stored.root / "after.html").read_bytes()
+    assert results_on(stored.root / "before.html") == results_on(stored.root / "after.html")
 
 
 def test_the_report_takes_newer_bars_but_not_changed_ones(stored):
