@@ -58,8 +58,7 @@ class EntryLog:
                 raise damaged_log(entry.path)
 
     def put(self, labels: Iterable[str], table: pa.Table, replacing: Iterable[Entry] = ()) -> None:
-        pa.parquet.write_table(table, sink := pa.BufferOutputStream(), compression="zstd")
-        content = sink.getvalue().to_pybytes()
+        content = serialize(table)
         path = self.folder / ".".join([*labels, digest(content), "parquet"])
         for file in (path, copy_of(path)):
             write_bytes(file, content)
@@ -115,6 +114,15 @@ class EntryLog:
     def _forget(self) -> None:
         for name in ("_index", "notes"):
             vars(self).pop(name, None)
+
+
+def serialize(table: pa.Table) -> bytes:
+    """In files this small, dictionaries and statistics would outweigh the rows."""
+    sink = pa.BufferOutputStream()
+    pa.parquet.write_table(
+        table, sink, compression="zstd", use_dictionary=False, write_statistics=False
+    )
+    return sink.getvalue().to_pybytes()
 
 
 def parse(content: bytes) -> pa.Table:

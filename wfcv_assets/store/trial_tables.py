@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.parquet
 
+from wfcv_assets.store.entries import serialize
 from wfcv_assets.store.published_trials import Row, distinct_rows
 from wfcv_assets.store.schemas import columns_of
 from wfcv_assets.store.trials import Trial, TrialLog
@@ -65,5 +65,4 @@ def trial_table(log: TrialLog, dataset: str, table: str) -> list[bytes]:
         for row in TRIAL_TABLES[table](log, trial)
     ]
     schema = pa.schema((name, _NOT_TEXT.get(name, pa.string())) for name in columns_of(table))
-    pa.parquet.write_table(pa.Table.from_pylist(rows, schema), sink := pa.BufferOutputStream())
-    return [sink.getvalue().to_pybytes()]
+    return [serialize(pa.Table.from_pylist(rows, schema))]
