@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.evaluation.fills import filled_while_shut, with_copies_flattened
 from wfcv_assets.market.horizon import Horizon, last_row_before_hole
 from wfcv_assets.market.opens import repeats_the_close
 from wfcv_assets.market.prices import ReturnUnit, as_bars, move
@@ -39,7 +40,7 @@ class Market:
 
     An open is `stale` where opens are `absent`, or most of those around it, or of its hour
     of the day, are `repeats` of the close before. `middles` are those of the bars' ranges, if
-    they have any.
+    they have any. A `shut` bar was filled in for a break or a weekend.
     """
 
     index: pd.DatetimeIndex
@@ -52,6 +53,7 @@ class Market:
     absent: np.ndarray
     repeats: np.ndarray
     stale: np.ndarray
+    shut: np.ndarray
     last_before_hole: np.ndarray
     bar_size: pd.Timedelta
     horizon: Horizon
@@ -64,6 +66,7 @@ class Market:
         bars, bar_size = as_bars(prices, unit)
         if np.isinf(bars["close"]).any():
             raise WfcvError("The bars have an infinite close.")
+        bars = with_copies_flattened(bars)
         length = Horizon.resolve(horizon, bar_size)
         opens, closes = bars["open"].to_numpy(float), bars["close"].to_numpy(float)
         before = np.append(closes[0], closes[:-1])
@@ -82,10 +85,11 @@ class Market:
         stale = absent | (copied > _MOST_REPEATS)
         opens = np.where(absent, before, opens) if absent.any() else opens
         holes = last_row_before_hole(bars.index).astype(np.int32)
-        days = session.locate(bars.index).day
+        days, _, is_open = session.locate(bars.index)
+        shut = filled_while_shut(closes == before, is_open)
         opening = np.append(True, days[1:] != days[:-1])
         calendar = bars.index, np.cumsum(opening, dtype=np.int32) - 1, days[opening], hours
-        prices, flags = (opens, closes, middles), (absent, repeats, stale)
+        prices, flags = (opens, closes, middles), (absent, repeats, stale, shut)
         return cls(*calendar, *prices, *flags, holes, bar_size, length, unit)
 
     @property
@@ -116,6 +120,8 @@ class Market:
             goes_on = (self.sessions[after] == self.sessions[last]) & (after > last)
             np.copyto(leaving, self.opens[after], where=goes_on)
         np.copyto(leaving, self.opens[last], where=overdue & ~self.stale[last])
+        # Nobody could have made these, and they would dilute the drift.
+        unknown |= self.shut[first] & (entry == leaving)
         return Trades(first, last, np.where(unknown, np.nan, move(entry, leaving, self.unit)))
 
     def stale_after(self, rows: np.ndarray) -> np.ndarray:
