@@ -1,5 +1,6 @@
 """The whole method in memory, by the recipe that the assets follow."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
@@ -21,8 +22,9 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.prices import indexed_by_time
 from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.models.learner import Fit
+from wfcv_assets.targets.doubts import doubts_about_events, doubts_about_labels
 from wfcv_assets.targets.events import counted_events, has_sides, side_for
-from wfcv_assets.targets.given_returns import as_outcomes, kind_of_outcome
+from wfcv_assets.targets.given_returns import are_own_labels, as_outcomes, kind_of_outcome
 from wfcv_assets.targets.given_rows import Given, GivenRows, split_weights
 from wfcv_assets.targets.task import Side, Target
 
@@ -106,13 +108,18 @@ def run_cv_pipeline(
     weights, own_weights = split_weights(weights)
     side = side_for(side, target, has_events=events is not None)
     settings = RecipeSettings.among(locals() | {"outcome": kind_of_outcome(returns)})
-    given = GivenRows(outcomes.index, bars, inputs, session)
+    given, doubts = GivenRows(outcomes.index, bars, inputs, session), []
     if events is not None:
         found = given.events(events)
+        doubts += doubts_about_events(found, settings.side, "`events`")
         settings = settings.following(has_sides(found))
         outcomes = outcomes.assign(event=counted_events(found, settings, "`events`"))
     if own_weights:
         outcomes = outcomes.assign(weight=np.prod(list(map(given.weights, own_weights)), axis=0))
+    if are_own_labels(outcomes):
+        doubts += doubts_about_labels(outcomes, settings, outcomes.get("forward_return"))
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
     compute = ComputeSettings(workers=workers if workers > 0 else None)
     return walk_forward(
         settings.recipe(), features, outcomes, as_folds(folds, session, gap), compute

@@ -1,5 +1,6 @@
 """An experiment's own functions: run those that are due, check them, and store what they gave."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from wfcv_assets.functions.findings import Findings
 from wfcv_assets.functions.given import Check
 from wfcv_assets.functions.history import History
 from wfcv_assets.functions.loading import Opener
-from wfcv_assets.functions.seals import seal
+from wfcv_assets.functions.seals import seal, seals_of_libraries
 from wfcv_assets.functions.watching import Trace, run_watched
 from wfcv_assets.market.sessions import Session
 from wfcv_assets.records import fingerprint
@@ -78,16 +79,19 @@ def _weekly_values(
 
 def _store_model(plan: Plan, function: FunctionPlan) -> None:
     """Only what it read is stored: it is called again whenever a model is needed."""
-    inputs = plan.model_inputs()
+    from wfcv_assets.models.sklearn.parts import libraries_of
 
-    def call(opened: Opener) -> tuple[None, Findings]:
+    inputs, installed = plan.model_inputs(), seals_of_libraries()
+
+    def call(opened: Opener) -> tuple[str, Findings]:
         with opened() as make:
-            make(**inputs)
-        return None, Findings()
+            return libraries_of(make(**inputs)), Findings()
 
-    _, trace = run_watched(function.source, plan.dataset.site, call, takes_bars=False)
+    libraries, trace = run_watched(function.source, plan.dataset.site, call, takes_bars=False)
+    trace = replace(trace, seals={**trace.seals, **installed})
     identity = fingerprint(trace.code_digest, [seal(plan.project.root / n) for n in trace.read])
-    digest = fingerprint(function.source.name, identity, list(map(frame_digest, inputs.values())))
+    given = list(map(frame_digest, inputs.values()))
+    digest = fingerprint(function.source.name, identity, given, libraries)
     with staging(function.stored.target) as stage:
         stage.publish(_manifest(plan, function, trace, digest=digest, identity=identity))
 

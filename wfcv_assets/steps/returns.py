@@ -15,6 +15,7 @@ from wfcv_assets.store.manifests import ReturnsManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
+from wfcv_assets.targets.doubts import doubts_about_events, doubts_about_labels, moves_to
 from wfcv_assets.targets.events import counted_events
 from wfcv_assets.targets.returns import compute_returns, delayed, has_daily_opens, with_own_columns
 
@@ -88,17 +89,17 @@ def _own_columns(plan: Plan) -> tuple[pd.DataFrame, list[str]]:
         parts["outcome"] = delayed(parts["outcome"], settings.entry_delay)
     if "events" in parts:
         given = parts["events"]["event"]
-        parts["events"] = counted = counted_events(given, settings, str(settings.events))
-        if (counted != given).any():
-            notes.append(
-                f'side = "{settings.side}" leaves out the events of {settings.events} on the other '
-                "side. Leave `side` out to follow both."
-            )
+        parts["events"] = counted_events(given, settings, str(settings.events))
+        notes += doubts_about_events(given, settings.side, str(settings.events))
     if "weights" in parts:
         weights = parts["weights"]["weight"]
         if nulls := int((weights.isna() & weights.notna().cummax()).sum()):
             notes.append(f"`weights` is null on {nulls:,} bars past its warm-up. They count as 0.")
-    return pd.concat(parts.values(), axis=1, join="inner") if parts else pd.DataFrame(), notes
+    own = pd.concat(parts.values(), axis=1, join="inner") if parts else pd.DataFrame()
+    if "outcome" in own:
+        closes = plan.dataset.current_bars().read()["close"]
+        notes += doubts_about_labels(own, plan.recipe.task, moves_to(own["label_end"], closes))
+    return own, notes
 
 
 def _daily_entries(
