@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint
+.PHONY: demo test tutorial test-all lint
 
 demo: .venv/.installed
 	$(BIN)/wfcv init --sample
@@ -9,6 +9,9 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal
+
+tutorial: .venv/.installed-dev
+	$(BIN)/pytest -m slow wfcv_assets_tests/test_tutorial.py
 
 test-all: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal -m ""
