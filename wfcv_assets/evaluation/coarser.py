@@ -18,7 +18,11 @@ def refuse_coarser_signals(stamps: pd.DatetimeIndex, market: Market, session: Se
     rows = np.minimum(rows, len(market.times) - 1)
     if len(rows) < _FEWEST_TO_TELL or np.ptp(rows) < len(rows):
         return
+    # A larger bar stamped with its first small one is off the steps where a session opens late.
+    inner = stamps[market.sessions[rows] == market.sessions[rows - 1]]
     where = _steps(stamps, market, session) or _period(rows, market, session)
+    if not where and len(inner) >= _FEWEST_TO_TELL:
+        where = _steps(inner, market, session)
     if where:
         raise WfcvError(
             f"`direction` has values only at {where}. If it was made from larger bars, pass "

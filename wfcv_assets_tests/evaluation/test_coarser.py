@@ -30,11 +30,12 @@ def from_midnight_in_new_york():
             "4h",
         ),
         (from_midnight_in_new_york(), HOURS, "whole steps"),
+        (rose(HOURS, HOURS.index.floor("4h")), HOURS, "4h"),
         (rose(DAY_HOURS, DAY_HOURS.index.date), DAY_HOURS, "first bar of a session"),
         (rose(DAYS, DAYS.index.strftime("%G-%V"))[1:], DAYS, "first bar of a week"),
         (rose(DAYS, DAYS.index.strftime("%Y-%m")), DAYS, "first bar of a month"),
     ],
-    ids=["nulls between", "another midnight", "day hours", "weeks", "months"],
+    ids=["nulls between", "another midnight", "first stamps", "day hours", "weeks", "months"],
 )
 def test_signals_from_larger_bars_are_refused_and_the_advice_works(direction, bars, named):
     with pytest.raises(WfcvError, match=named):
