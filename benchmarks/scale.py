@@ -2,6 +2,7 @@
 
 history  synthetic one-minute bars, then --times as many; each from nothing, then one more day
 wide     a Parquet file of --columns features, on BARS if given and else on synthetic bars
+report   `wfcv report` on --weeks of synthetic one-minute bars out of sample
 """
 
 from argparse import Namespace
@@ -13,14 +14,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.harness.bars import minute_bars, split_last_days, write_bars
-from benchmarks.harness.measure import Measurement
+from benchmarks.harness.measure import Measurement, measure
 from benchmarks.harness.options import common_parser, reading_keys
-from benchmarks.harness.project import ScratchProject, fits_trained, fold_count
+from benchmarks.harness.project import WFCV, ScratchProject, fits_trained, fold_count
 from benchmarks.harness.table import Row, cost, print_table, progress, target
 from benchmarks.harness.workspace import Workspace, open_workspace
 from wfcv_assets import load_bars
 
-_CASES = ["history", "wide"]
+_CASES = ["history", "wide", "report"]
 _ROWS_PER_GROUP = 100_000
 _NOTES = [
     "The first training window gives no fold, so folds grow faster than the history. Time is "
@@ -80,6 +81,19 @@ def wide_rows(workspace: Workspace, options: Namespace) -> list[Row]:
     return [_row(f"{options.columns} feature columns", run) | {"Target": _within(8, run)}]
 
 
+def report_rows(workspace: Workspace, options: Namespace) -> list[Row]:
+    progress("A report")
+    project = workspace.empty_project("report")
+    write_bars(minute_bars(options.weeks + 4), project.root / "bars.parquet")
+    quick = {"train_weeks": 4, "rounds": [2, 4], "thin": 10}  # the page's cost is not the models'
+    project.configure({"bars": "bars.parquet"}, quick | options.set)
+    project.run()
+    made = measure([*WFCV, "report", "--out", "page.html"], project.root)
+    rows, size = project.plan().published.manifest.rows, (project.root / "page.html").stat().st_size
+    row = {"Case": f"A report on {rows:,} rows", **cost(made.seconds, made.peak_bytes)}
+    return [row | {"CPU s": f"{made.cpu_seconds:.2f}", "Page MB": f"{size / 1e6:.2f}"}]
+
+
 def _prepare_wide(project: ScratchProject, options: Namespace) -> None:
     path = options.bars or write_bars(minute_bars(options.weeks), project.root / "bars.parquet")
     reading = reading_keys(options) if options.bars else {}
@@ -112,7 +126,10 @@ def _within(gigabytes: int, run: Measurement) -> str:
 
 
 def main() -> None:
-    options, cases = parse_options(), {"history": history_rows, "wide": wide_rows}
+    options, cases = (
+        parse_options(),
+        {"history": history_rows, "wide": wide_rows, "report": report_rows},
+    )
     with open_workspace(options) as workspace:
         rows = [row for case in options.cases for row in cases[case](workspace, options)]
     print_table("scale", rows, _NOTES)

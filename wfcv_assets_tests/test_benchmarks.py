@@ -17,6 +17,7 @@ SMALL = "train_weeks=6, rounds=[5, 10]"
         (["quality", "--thin", "3", "--sides", "long"], "thin = 3"),
         (["updates", "--skip", "sensor", "backfill"], "Nothing changed"),
         (["scale", "--cases", "wide", "--columns", "20"], "20 feature columns"),
+        (["scale", "--cases", "report", "--weeks", "8"], "A report on"),
     ],
 )
 def test_each_benchmark_prints_its_table(tmp_path, arguments, row):

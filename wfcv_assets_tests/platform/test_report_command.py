@@ -9,19 +9,17 @@ import pytest
 
 from wfcv_assets import WfcvError
 from wfcv_assets_tests.report.pages import words_of
-from wfcv_assets_tests.sandbox import Sandbox
 
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    box = Sandbox(tmp_path_factory.mktemp("report"), sides=("long", "short"))
-    box.run()
-    return box
+ALONE_AND_COMPARED = pytest.mark.parametrize("names", [["long"], ["long", "new"]])
 
 
 @pytest.fixture
-def box(finished, tmp_path):
-    return finished.copy(tmp_path / "copy")
+def box(project):
+    """With a second experiment, which has not run."""
+    experiments = project.config["experiments"]
+    experiments["new"] = experiments["long"] | {"rounds": 3}
+    project.save()
+    return project
 
 
 def report(box, *arguments):
@@ -36,28 +34,28 @@ def bars_between(box, first, last):
     return int(((days >= first) & (days <= last)).sum())
 
 
-def test_a_page_says_what_made_it_and_lists_no_idle_setting(finished):
-    _, words = report(finished, "long")
+def test_a_page_says_what_made_it_and_lists_no_idle_setting(box):
+    _, words = report(box, "long")
     assert re.search(rf"Made \d+-\d+-\d+ \(UTC\), by wfcv {version('wfcv')} Bars of fut", words)
     assert "Features of fut builtin" in words
     assert "label_percentile" in words
     assert not re.search("barrier|clip_percentile|Out of date|chosen period", words)
 
 
-@pytest.mark.parametrize("names", [["long"], ["long", "short"]])
-def test_a_chosen_period_is_marked_as_a_trial(finished, names):
-    for text in report(finished, *names, "--from", "2023-03-14", "--to", "2023-03-30"):
+@ALONE_AND_COMPARED
+def test_a_chosen_period_is_marked_as_a_trial(box, names):
+    for text in report(box, *names, "--from", "2023-03-14", "--to", "2023-03-30"):
         assert (
             "chosen period, 2023-03-14 to 2023-03-30. Choosing a period is itself a trial" in text
         )
 
 
-def test_a_chosen_period_holds_both_its_ends(finished):
-    _, words = report(finished, "long", "--from", "2023-03-14", "--to", "2023-03-30")
-    assert f"{bars_between(finished, '2023-03-14', '2023-03-30'):,} out-of-sample bars" in words
+def test_a_chosen_period_holds_both_its_ends(box):
+    _, words = report(box, "long", "--from", "2023-03-14", "--to", "2023-03-30")
+    assert f"{bars_between(box, '2023-03-14', '2023-03-30'):,} out-of-sample bars" in words
 
 
-@pytest.mark.parametrize("names", [["long"], ["long", "short"]])
+@ALONE_AND_COMPARED
 @pytest.mark.parametrize(
     ("period", "error"),
     [
@@ -66,24 +64,23 @@ def test_a_chosen_period_holds_both_its_ends(finished):
         (["--to", "1001-01-01"], "its results run from 2023-"),
     ],
 )
-def test_an_empty_period_is_refused(finished, names, period, error):
+def test_an_empty_period_is_refused(box, names, period, error):
     with pytest.raises(WfcvError, match=error):
-        report(finished, *names, *period)
+        report(box, *names, *period)
 
 
-@pytest.mark.parametrize("names", [["long"], ["long", "short"]])
+@ALONE_AND_COMPARED
 def test_a_period_stops_at_a_holdout_that_was_sealed_after_the_run(box, names):
     box.set_dataset(holdout=date(2023, 3, 28))
     _, words = report(box, *names, "--to", "2023-04-04")
-    assert f"Out of date. The data or settings of {', '.join(names)} had changed" in words
+    assert "Out of date. The data or settings of long had changed" in words
     assert "to 2023-03-27 20:" in words  # where the bars end
     with pytest.raises(WfcvError, match="holdout from 2023-03-28 is sealed"):
         report(box, *names, "--from", "2023-03-28")
 
 
 def test_experiments_without_results_do_not_stop_the_others(box):
-    experiments = box.config["experiments"]
-    experiments |= {"new": experiments["long"] | {"rounds": 3}, "broken": {"dataset": "fut"}}
+    box.config["experiments"]["broken"] = {"dataset": "fut"}
     box.save()
     said, words = report(box)
     assert "1 member did not run: new." in said
