@@ -166,7 +166,7 @@ class Chart:
         along, named = "y" if self.sideways else "x", self.places.at is None
         channels = zip((along, f"{along}2"), ["name"] if named else fields, strict=False)
         place = {channel: {"field": name} for channel, name in channels}
-        axis = {"title": self.axis_title, "grid": False, "ticks": not named, "labelPadding": 4}
+        axis = {"title": self.axis_title, "grid": False, "ticks": not named, "labelPadding": 7}
         axis |= self.axis
         return place | {along: place[along] | self.places.scale | {"axis": axis}}
 

@@ -52,4 +52,4 @@ def _svg(picture: leather.Chart, first: pd.Timestamp, last: pd.Timestamp) -> str
     picture.add_x_scale(ticks[0], ticks[-1])
     picture.add_x_axis(ticks=ticks, tick_formatter=lambda day, *_: str(day))
     picture.to_svg(file := StringIO(), _WIDTH, _HEIGHT)
-    return file.getvalue()
+    return file.getvalue().replace(leather.theme.tick_font_family, "sans-serif")

@@ -15,7 +15,7 @@ from wfcv_assets.evaluation.standings import Absent
 from wfcv_assets.evaluation.study import Member, Period, compare
 from wfcv_assets.project import Project
 from wfcv_assets.report.study import StudyPage
-from wfcv_assets.steps.origin import origin_of
+from wfcv_assets.steps.origin import origin_of, settings_in_use
 from wfcv_assets.steps.report import hold_published, load_evidence, within_the_seal
 from wfcv_assets.store.files import write_text
 from wfcv_assets.store.held import Held
@@ -59,14 +59,14 @@ def comparison_page(
     """Any experiments, as a study of the settings in which they differ."""
     standings = {name: _standing(project, name) for name in names}
     settings = {
-        name: hold_published(plan).manifest.settings
+        name: settings_in_use(hold_published(plan).manifest.settings)
         for name, (plan, _) in standings.items()
         if plan
     }
     keys = [
         key
         for key in dict.fromkeys(key for one in settings.values() for key in one)
-        if len({str(one.get(key) or None) for one in settings.values()}) > 1
+        if len({one.get(key) for one in settings.values()}) > 1
     ]
     values = {name: {key: settings.get(name, {}).get(key) for key in keys} for name in names}
     page = _page(f"{len(names)} experiments compared", keys, values, standings, chosen)
