@@ -34,8 +34,9 @@ def bars_between(box, first, last):
     return int(((days >= first) & (days <= last)).sum())
 
 
-def test_a_page_says_what_made_it_and_lists_no_idle_setting(box):
-    _, words = report(box, "long")
+def test_a_page_says_what_made_it_and_lists_no_idle_setting(project):
+    project.run()
+    _, words = report(project)
     assert re.search(rf"Made \d+-\d+-\d+ \(UTC\), by wfcv {version('wfcv')} Bars of fut", words)
     assert "Features of fut builtin" in words
     assert "label_percentile" in words
