@@ -104,7 +104,8 @@ def _judge_holdout(evidence: Evidence) -> HoldoutVerdict | None:
     last = evidence.oos["ts"].iloc[-1]
     if not (holdout := evidence.holdout) or last < holdout.start:
         return None
-    part = replace(evidence.between(holdout.start, last), trials=max(holdout.settings, 1))
+    trials = max(holdout.settings, 1) + holdout.others
+    part = replace(evidence.between(holdout.start, last), trials=trials)
     return HoldoutVerdict(holdout, judge(part))
 
 

@@ -13,11 +13,15 @@ from wfcv_assets.targets.task import Task
 
 
 class Opening(NamedTuple):
-    """An opened holdout: its first instant, and how many settings have opened it."""
+    """An opened holdout: its first instant, and how many settings have opened it.
+
+    `others` have not, but scored some of it while it was not sealed.
+    """
 
     start: pd.Timestamp
     settings: int
     scored_before: bool
+    others: int = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ _REPORTED = (
 
 @dataclass(frozen=True, eq=False)
 class HoldoutVerdict:
-    """`judgement` is of the holdout's bars alone, with each opening as a trial."""
+    """`judgement` is of the holdout's bars alone, with each setting that saw them as a trial."""
 
     holdout: Opening
     judgement: Judgement

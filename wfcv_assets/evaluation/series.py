@@ -61,3 +61,11 @@ def by_block(
         luck[:, column] = np.bincount(block, one.luck, len(luck))
         gain[:, column] = np.bincount(block, one.gain, len(gain))
     return luck, gain
+
+
+def summed_luck(series: Sequence[SessionSeries], scales: np.ndarray) -> SessionSeries:
+    """One whose luck is in proportion to the sum of theirs, each times its scale."""
+    days = np.unique(np.concatenate([one.day for one in series]))
+    blocks = np.arange(len(days)) // max(one.block_sessions for one in series)
+    luck, _ = by_block(series, longest=1)
+    return SessionSeries(days, blocks, luck @ scales, np.ones(len(days)))

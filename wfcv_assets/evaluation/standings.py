@@ -168,6 +168,14 @@ def _across_markets(findings: Findings) -> str:
         f"{percent(joint.excess.mean)} of a trade's volatility per signal ({low} to {high}"
         f"{allowing}; p = {significant(joint.p_value, 2)}), and gained in {joint.gaining} of them."
     )
+    if joint.left_out:
+        more = counted(joint.left_out, "other market")
+        sentence += f" It was also tried on {more}, so this allows for having chosen these."
     if joint.edge and not joint.without_strongest.interval()[0] > 0:
         sentence += f" Without {joint.strongest}, the others show no edge."
+    if joint.edge and joint.late_excess < joint.excess.mean / 2:
+        sentence += (
+            f" Entered a bar later it earned {percent(joint.late_excess)}, so it rests on "
+            "getting the next open: check that those prices can be had."
+        )
     return sentence

@@ -32,7 +32,8 @@ class Period(NamedTuple):
 class Member:
     """`values` are the settings that set it apart. Datasets on the same bars are one `market`.
 
-    Its evidence is loaded when needed, since that of hundreds would not fit in memory.
+    Its evidence is loaded when needed, since that of hundreds would not fit in memory. Members
+    with the same `trial` differ only in spelling.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Member:
     market: str
     period: Period
     load: Callable[[], Evidence]
+    trial: str | None = None
 
     @property
     def idea(self) -> str:
@@ -107,9 +109,14 @@ def common_period(members: Sequence[Member]) -> Period | None:
 
 
 def compare(
-    members: Sequence[Member], others: Mapping[str, Collection[SessionSeries | None]]
+    members: Sequence[Member],
+    others: Mapping[str, Collection[SessionSeries | None]],
+    left_out: int = 0,
 ) -> Findings:
-    """`others` has the rest of the trials on each market, which count against the members too."""
+    """`others` has the rest of the trials on each market, which count against the members too.
+
+    Their settings were also tried on `left_out` markets that are not among them.
+    """
     period, entries = common_period(members), []
     ideas: dict[str, dict[str, Leg]] = defaultdict(dict)
     histories = _histories(members)
@@ -122,12 +129,12 @@ def compare(
             judgement = entry.judgement if own == period else judge(_within(evidence, own))
             ideas[member.idea][evidence.dataset] = Leg.of(judgement.earnings)
     earlier = [series for trials in others.values() for series in trials]
-    trials = weigh_trials([*(entry.judgement.series for entry in entries), *earlier])
+    own_trials = {one.member.trial or one.member.name: one.judgement.series for one in entries}
+    trials = weigh_trials([*own_trials.values(), *earlier])
     entries = [replace(one, judgement=one.judgement.allowing_for(trials)) for one in entries]
     entries.sort(key=lambda entry: -entry.t if entry.judged else np.inf)
-    most = max((weigh_trials(some).effective for some in others.values() if some), default=0)
-    joints = join_markets(ideas, round(most)) if ideas else {}
-    findings = Findings(entries, period, trials, ideas=joints)
+    most = max((weigh_trials(one).effective for one in others.values() if one and ideas), default=0)
+    findings = Findings(entries, period, trials, ideas=join_markets(ideas, round(most), left_out))
     return _with_the_choice(findings) if period else findings
 
 

@@ -15,6 +15,7 @@ from wfcv_assets.evaluation.series import SessionSeries, by_block
 
 _DRAWS, _SEED = 5000, 0
 _DRAWS_AT_ONCE = 500
+_AMPLE_BLOCKS = 100
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,26 @@ def weigh_trials(trials: Collection[SessionSeries | None]) -> Trials:
 def independent_worth(luck: np.ndarray) -> float:
     """From 1, for columns that are copies of each other, to their number. Rows are blocks."""
     distinct = np.unique(luck, axis=1)  # sorted too, so that their order cannot matter
-    if distinct.shape[1] == 1:
+    if (count := distinct.shape[1]) == 1:
         return 1.0
+    if len(luck) >= _AMPLE_BLOCKS:
+        return _resampled_worth(distinct)
+    # On few blocks even unrelated columns look alike, so shuffled ones set the top of the scale.
+    unrelated = _resampled_worth(np.random.default_rng(_SEED).permuted(distinct, axis=0))
+    stretch = np.log(count) / np.log(max(unrelated, np.sqrt(count)))
+    return float(min(_resampled_worth(distinct) ** stretch, count))
+
+
+def _resampled_worth(luck: np.ndarray) -> float:
     # Ranks put all columns on one scale, whatever their tails. Each tail is a sample of its own:
     # a trial and its mirror image are two chances of an edge.
-    order = resampled(distinct).T.argsort()
+    order = resampled(luck).T.argsort()
     ranks = np.empty_like(order)
     np.put_along_axis(ranks, order, np.arange(_DRAWS), axis=1)
     luckiest = np.concatenate([ranks.min(axis=0), _DRAWS - 1 - ranks.max(axis=0)])
     rank = np.quantile(luckiest, LEVEL / 2, method="lower")
     any_of_them, one = np.mean(luckiest <= rank), (rank + 1) / _DRAWS
-    return float(np.clip(np.log1p(-any_of_them) / np.log1p(-one), 1, distinct.shape[1]))
+    return float(np.clip(np.log1p(-any_of_them) / np.log1p(-one), 1, luck.shape[1]))
 
 
 def resampled(luck: np.ndarray) -> np.ndarray:
