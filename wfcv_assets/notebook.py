@@ -1,7 +1,7 @@
 """A project's stored results, from Python. Nothing here takes the lock or loads Dagster."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -101,6 +101,6 @@ def explain(
     return explain_signal(Project.load(project), experiment, at)
 
 
-def _warn_of_old_counts(project: Project, experiments: Iterable[str]) -> None:
+def _warn_of_old_counts(project: Project, experiments: Collection[str]) -> None:
     for warning in old_count_warnings(project, experiments):
         warnings.warn(warning, stacklevel=3)

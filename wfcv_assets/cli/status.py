@@ -18,6 +18,7 @@ _DIRECTIONS = {1: "LONG", 0: "none", -1: "SHORT"}
 def status(experiments: tuple[str, ...], as_json: bool, max_age: str | None) -> int:
     """Show each experiment's folds, last bar and latest signal."""
     from wfcv_assets.project import Project
+    from wfcv_assets.store.old_counts import old_ranking_warnings
     from wfcv_assets.store.status import experiment_status
     from wfcv_assets.validation import parse_duration
 
@@ -28,6 +29,8 @@ def status(experiments: tuple[str, ...], as_json: bool, max_age: str | None) -> 
         click.echo(json.dumps({"experiments": found}))
     else:
         click.echo("\n\n".join(_describe(name, one) for name, one in found.items()))
+    for warning in old_ranking_warnings(project, found):
+        click.echo(f"Warning: {warning}", err=True)
     ages = {name: one["age_seconds"] for name, one in found.items()}
     old = [name for name, age in ages.items() if limit is not None and (age is None or age > limit)]
     if old:

@@ -61,15 +61,10 @@ def store_report(plan: Plan) -> dict[str, str]:
 def assess_among_trials(
     plan: Plan, evidence: Evidence, judgement: Judgement | None = None
 ) -> Assessment:
-    """With a verdict that allows for the logged trials on its bars. It writes nothing."""
+    """With a verdict that allows for the logged trials. It writes nothing."""
     if (key := plan.trial.key) not in _weighed:
         _weighed[key] = weigh_trials(plan.trial.series().values())
-    assessment = assess(evidence, (judgement or judge(evidence)).allowing_for(_weighed[key]))
-    study, verdict = plan.project.study_of(plan.name), assessment.verdict
-    if not (verdict.edge and study and "dataset" in plan.project.studies[study].keys):
-        return assessment
-    caution = f"This allows only for the trials on its own bars: `wfcv report {study}` counts all."
-    return replace(assessment, verdict=replace(verdict, reasons=(*verdict.reasons, caution)))
+    return assess(evidence, (judgement or judge(evidence)).allowing_for(_weighed[key]))
 
 
 def _log_the_neighbours_series(plan: Plan) -> None:
@@ -135,7 +130,8 @@ def load_evidence(plan: Plan, chosen: ChosenPeriod | None = None) -> Evidence:
 def _opening(plan: Plan) -> Opening | None:
     if not (holdout := plan.trial.holdout) or not holdout.opened:
         return None
-    return Opening(pd.Timestamp(holdout.start), holdout.opened_by, holdout.scored_unsealed > 0)
+    start, scored_before = pd.Timestamp(holdout.start), holdout.scored_unsealed > 0
+    return Opening(start, holdout.opened_by, scored_before, holdout.seen_by - holdout.opened_by)
 
 
 def _dataset_of_format_1(plan: Plan, folds: pd.DataFrame) -> Any:

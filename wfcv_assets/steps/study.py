@@ -1,9 +1,9 @@
 """A study's `report`: judge the members together, and store the page and the ranking."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -22,7 +22,7 @@ from wfcv_assets.store.held import Held
 from wfcv_assets.store.manifests import ReportManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
-from wfcv_assets.store.studies import Standing, StudyPlan
+from wfcv_assets.store.studies import Standing, StudyPlan, markets_left_out
 from wfcv_assets.store.trials import trial_log
 
 Values = Mapping[str, Mapping[str, Any]]
@@ -98,9 +98,7 @@ def _page(
 ) -> StudyPage:
     plans = [plan for plan, _ in standings.values() if plan]
     members = [
-        Member(
-            one.name, values[one.name], _market(one), period, partial(load_evidence, one, chosen)
-        )
+        _member(one, values[one.name], period, chosen)
         for one in plans
         if (period := _period(one, chosen))
     ]
@@ -113,7 +111,7 @@ def _page(
         if name not in shown
     ]
     plans = [plan for plan in plans if plan.name in shown]
-    findings = compare(members, _other_trials(plans))
+    findings = compare(members, _other_trials(plans), markets_left_out(plans))
     return StudyPage(title, keys, findings, absent, origin_of(plans, chosen))
 
 
@@ -128,19 +126,31 @@ def _period(plan: Plan, chosen: ChosenPeriod | None) -> Period | None:
     return Period(first, last) if first <= last else None
 
 
-def _market(plan: Plan) -> str:
-    """The first by name of the datasets that are on its bars."""
-    return min(trial_log(plan.project).datasets_like(plan.trial.dataset))
+def _member(
+    plan: Plan, values: Mapping[str, Any], period: Period, chosen: ChosenPeriod | None
+) -> Member:
+    market, load = (
+        trial_log(plan.project).market(plan.trial.dataset),
+        partial(load_evidence, plan, chosen),
+    )
+    return Member(plan.name, values, market, period, load, plan.trial.name)
 
 
 def _other_trials(plans: Sequence[Plan]) -> dict[str, list[SessionSeries | None]]:
-    """By market, the series of the trials that are not among the members."""
-    others = {}
-    for market, group in groupby(sorted(plans, key=_market), _market):
-        # A sealed member is given no series that saw the holdout.
-        members = sorted((plan.trial for plan in group), key=lambda trial: trial.published.opened)
-        names = [trial.name for trial in members]
-        rest = [series for name, series in members[0].series().items() if name not in names]
-        # Results of format 1 do not say which trial they are, but it is one with no series.
-        others[market] = sorted(rest, key=lambda one: one is not None)[names.count(None) :]
+    """By market, the series of the trials that count against a member and are not among them."""
+    others: dict[str, list[SessionSeries | None]] = defaultdict(list)
+    members = [plan.trial for plan in plans]
+    seen = {member.name for member in members}
+    # A sealed member comes first, since it is given no series that saw the holdout.
+    for member in sorted(members, key=lambda one: (one.published.opened, one.experiment)):
+        if new := [trial for trial in member.trials if trial.name not in seen]:
+            series, log = member.series(), trial_log(member.project)
+            for trial in new:
+                others[log.market(trial.first.dataset)].append(series[trial.name])
+                seen.add(trial.name)
+    # Results of format 1 do not say which trial they are, but it is one with no series.
+    for member in members:
+        rest = others[trial_log(member.project).market(member.dataset)] if not member.name else []
+        if None in rest:
+            rest.remove(None)
     return others

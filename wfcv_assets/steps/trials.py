@@ -31,6 +31,7 @@ def log_trial(plan: Plan) -> dict[str, Any]:
         scored_at=now().to_pydatetime(),
         settings=json.dumps(tried, sort_keys=True),
         values=before_week(values, unseen),
+        bar_size=pd.Timedelta(dataset.bars.manifest.bar_size).isoformat(),
         **scored,
     )
     code = {file: text for one in plan.brought for file, text in one.code.items()}

@@ -14,8 +14,8 @@ class Holdout:
     """The holdout of a published series: its first `session`, which opens at `start`.
 
     `opened_by` settings have scored some of it by opening a holdout, and `scored_unsealed` have
-    scored some of it while that part was not sealed. Both go by the period, on any dataset of the
-    same bars, so no new date or name resets them.
+    scored some of it while that part was not sealed; `seen_by` have done either. These go by the
+    period, on any dataset of the same bars, so no new date or name resets them.
     """
 
     session: date
@@ -24,6 +24,7 @@ class Holdout:
     reached: bool  # whether the series has any bar in it
     opened_by: int
     scored_unsealed: int
+    seen_by: int
 
     @classmethod
     def of(cls, published: OosManifest, trials: Sequence[Trial]) -> Self | None:
@@ -40,6 +41,7 @@ class Holdout:
                 any(not look.opened or (look.holdout or day) > day for look in looks)
                 for looks in seen
             ),
+            seen_by=sum(map(bool, seen)),
         )
 
     @property

@@ -1,6 +1,6 @@
 """A stored verdict allows for the trials logged when it was made. There may be more now."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 
 import pyarrow.compute as pc
@@ -10,18 +10,30 @@ from wfcv_assets.project import Project
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.manifests import ReportManifest
 from wfcv_assets.store.published_trials import PublishedTrial
+from wfcv_assets.store.studies import StudyPlan
 
 CORRECTED_TABLES = ("metrics", "ranking")
 
 
-def old_count_warnings(project: Project, experiments: Iterable[str]) -> list[str]:
-    """What to tell a reader of these experiments' `metrics` or stored reports."""
+def old_count_warnings(project: Project, experiments: Collection[str]) -> list[str]:
+    """What to tell a reader of these experiments' `metrics`, `ranking` or stored reports."""
     behind = [f"{name} ({gap})" for name in experiments if (gap := _gap(project, name))]
     warning = (
         f"The stored report and `metrics` of {listing(behind, 3)} allow for too few trials, so "
         "the verdict may be too kind. `wfcv run` renews them."
     )
-    return [warning] if behind else []
+    return [warning] * bool(behind) + old_ranking_warnings(project, experiments)
+
+
+def old_ranking_warnings(project: Project, experiments: Collection[str]) -> list[str]:
+    """A ranking may be behind though each member is up to date, as when one has been dropped."""
+    studies = (StudyPlan(project, name) for name in project.studies_among(experiments))
+    return [
+        f"The stored page and `ranking` of {study.name} are out of date with its members or "
+        f"their trials. `wfcv run {study.name}` renews them."
+        for study in studies
+        if study.stored.whole and study.due
+    ]
 
 
 def _gap(project: Project, name: str) -> str | None:

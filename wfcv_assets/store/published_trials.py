@@ -48,18 +48,19 @@ class PublishedTrial:
 
     @property
     def trials(self) -> list[Trial]:
-        """All on its bars."""
-        return self._log.on(self.dataset)
+        """All that its verdict allows for: those on its bars, and on any market of its study."""
+        log = self._log
+        return list({one.name: one for name in self._searched for one in log.on(name)}.values())
 
     @property
     def name(self) -> str | None:
         """Its key in `series`. Format 1 did not say which trial it published."""
-        own = self.dataset, self.published.trial
-        return next((trial.name for trial in self.trials if own in trial.labels), None)
+        own, trials = (self.dataset, self.published.trial), self._log.on(self.dataset)
+        return next((trial.name for trial in trials if own in trial.labels), None)
 
     @property
     def holdout(self) -> Holdout | None:
-        return Holdout.of(self.published, self.trials)
+        return Holdout.of(self.published, self._log.on(self.dataset))
 
     @property
     def key(self) -> str:
@@ -69,9 +70,10 @@ class PublishedTrial:
 
     @property
     def neighbours(self) -> list[str]:
-        """The experiments that are set to run on the same bars, itself among them."""
-        datasets, tables = self._log.datasets_like(self.dataset), self.project.experiments
-        return [name for name, table in tables.items() if table.get("dataset") in datasets]
+        """The experiments that are set to run on the bars of its `trials`, itself among them."""
+        datasets = {like for name in self._searched for like in self._log.datasets_like(name)}
+        tables = self.project.experiments
+        return [name for name, table in tables.items() if str(table.get("dataset")) in datasets]
 
     @property
     def lacks_series(self) -> bool:
@@ -79,7 +81,7 @@ class PublishedTrial:
         return bool(self.published.trial) and not any(entry.whole for entry in found)
 
     def series(self) -> dict[str, "SessionSeries | None"]:
-        """The latest of each trial on its bars. While it is sealed, none that saw the holdout."""
+        """The latest of each of its `trials`. While it is sealed, none that saw the holdout."""
         entries, found = self._log.entries, {}
         for name, entry in self._series_entries().items():
             contents = entries.read(*entry.labels[:4]) if entry else {}
@@ -107,6 +109,14 @@ class PublishedTrial:
             others = [one for one in rows if one["experiment"] != self.experiment]
             table = pa.Table.from_pylist([*others, *_first_and_last_of_each_day([*own, row])])
             entries.put(labels, table, entries.find(*labels))
+
+    @cached_property
+    def _searched(self) -> list[str]:
+        """Its dataset and its study's others, or the luckiest of many markets would be an edge."""
+        study = self.project.study_of(self.experiment)
+        tables = self.project.studies[study].tables.values() if study else ()
+        named = {str(table.get("dataset")) for table in tables}
+        return sorted({self.dataset, *named.intersection(self.project.datasets)})
 
     @property
     def _log(self) -> TrialLog:

@@ -1,5 +1,6 @@
 """A study's stored page and ranking, against what its members have now published."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import version
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.manifests import ReportManifest
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import Snapshot
+from wfcv_assets.store.trial_keys import experiment_key, idea_key
+from wfcv_assets.store.trials import trial_log
 
 
 class Standing(NamedTuple):
@@ -31,6 +34,21 @@ class Standing(NamedTuple):
         return cls(plan if plan.published.whole else None)
 
 
+def markets_left_out(plans: Sequence[Plan]) -> int:
+    """On how many other markets these settings were tried. Perhaps they lost there."""
+    if not plans:
+        return 0
+    log = trial_log(plans[0].project)
+    markets = set(map(log.market, {plan.trial.dataset for plan in plans}))
+    if len(markets) < 2:
+        return 0
+    ideas = {experiment_key(plan.published.manifest.settings) for plan in plans}
+    return sum(
+        any(idea_key(trial.first.settings) in ideas for trial in log.on(market))
+        for market in set(map(log.market, log.datasets)) - markets
+    )
+
+
 class StudyPlan:
     """`stored` holds report.html and ranking.parquet."""
 
@@ -47,7 +65,8 @@ class StudyPlan:
         states = {
             name: plan.report_key if plan else cause for name, (plan, cause) in self.members.items()
         }
-        return fingerprint(self.study.keys, self.study.members, states, version("wfcv"))
+        left_out = markets_left_out([plan for plan, _ in self.members.values() if plan])
+        return fingerprint(self.study.keys, self.study.members, states, left_out, version("wfcv"))
 
     @property
     def due(self) -> bool:

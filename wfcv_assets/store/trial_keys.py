@@ -22,6 +22,7 @@ from wfcv_assets.store.files import digest
 
 # By "WEEK SOURCE": a digest of the bars that the values stand on, and one of the values.
 WeeklyValues = Mapping[str, tuple[str, str]]
+_NOT_SETTINGS = ("method", "function_digests")
 
 
 def experiment_key(settings: dict[str, Any]) -> str:
@@ -42,6 +43,13 @@ def trial_key(text: str) -> str:
     )
     read = _as_read_today(DatasetSettings, dataset, "holdout")
     return fingerprint(read, experiment_key(settings), made_by)
+
+
+@cache
+def idea_key(text: str) -> str:
+    """Of a trial's logged settings, on whatever dataset."""
+    settings = json.loads(text)
+    return experiment_key({k: v for k, v in settings.items() if k not in _NOT_SETTINGS})
 
 
 def weekly_values(

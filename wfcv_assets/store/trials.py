@@ -38,6 +38,7 @@ class Look(Record):
     scored_at: datetime
     settings: str
     values: dict[str, tuple[str, str]] = {}  # see `trial_keys.py`
+    bar_size: str = ""  # which the settings need not state, and format 1 did not
     holdout: date | None = None
     opened: bool = False
     last_session: date
@@ -48,6 +49,10 @@ class Look(Record):
     def key(self) -> str:
         """Reading hundreds of settings again is slow, so only another version does."""
         return self.logged_key if self.wfcv_version == _VERSION else trial_key(self.settings)
+
+    def has_the_data_of(self, other: "Look") -> bool:
+        sizes = {self.bar_size, other.bar_size} - {""}
+        return len(sizes) < 2 and agree(self.values, other.values)
 
     @field_validator("values", mode="before")
     @classmethod
@@ -81,7 +86,7 @@ class Trial:
 
     def holds(self, look: Look) -> bool:
         return any(one.trial == look.trial for one in self.looks) or all(
-            agree(one.values, look.values) for one in self.looks
+            map(look.has_the_data_of, self.looks)
         )
 
 
@@ -104,9 +109,17 @@ class TrialLog:
 
     def datasets_like(self, dataset: str) -> list[str]:
         """It, and those with trials that are on the same bars, even if since removed."""
-        names = {*self._format_1, *(entry.labels[1] for entry in self.entries.find("tried"))}
-        alike = (name for name in names - {dataset} if self.marks(name) & self.marks(dataset))
-        return sorted({dataset, *alike})
+        others = self.datasets - {dataset}
+        return sorted({dataset, *(one for one in others if self.marks(one) & self.marks(dataset))})
+
+    @property
+    def datasets(self) -> set[str]:
+        """Every name that has trials."""
+        return {*self._format_1, *(entry.labels[1] for entry in self.entries.find("tried"))}
+
+    def market(self, dataset: str) -> str:
+        """The first by name of the datasets that are on its bars."""
+        return self.datasets_like(dataset)[0]
 
     def marks(self, dataset: str) -> set[str]:
         if dataset not in self._marks:
@@ -174,7 +187,8 @@ class TrialLog:
         # An update finds its own first, and so reads no others.
         trials = sorted(self.on(look.dataset), key=lambda trial: trial.first.key not in keys)
         known = next(filter(is_it, trials), None)
-        return known.first.trial if known else fingerprint(trial_key(look.settings), look.values)
+        data = look.values, look.bar_size
+        return known.first.trial if known else fingerprint(trial_key(look.settings), *data)
 
     def _store(self, look: Look) -> None:
         stamped = {"wfcv_version": _VERSION, "logged_key": trial_key(look.settings)}
@@ -253,7 +267,10 @@ def _joined(looks: Sequence[Look]) -> list[Look]:
     joined: dict[object, Look] = {}
     for look in sorted(looks, key=lambda look: look.scored_at):
         first = joined.get(state := (trial_key(look.settings), look.holdout, look.opened), look)
-        last_session = max(first.last_session, look.last_session)
-        added = {"values": first.values | look.values, "last_session": last_session}
+        added = {
+            "values": first.values | look.values,
+            "bar_size": first.bar_size or look.bar_size,
+            "last_session": max(first.last_session, look.last_session),
+        }
         joined[state] = first.model_copy(update=added)
     return list(joined.values())

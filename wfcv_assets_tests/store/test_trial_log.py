@@ -179,3 +179,15 @@ def test_openings_go_by_the_period_wherever_the_date_moves(box, day, opened_by, 
         score(box, {"entry_delay": 2}, holdout=MAY, opened=True, last=last)
     holdout = score(box, holdout=day, last=date(2023, 2, 1)).holdout
     assert (holdout.opened_by, holdout.scored_unsealed) == (opened_by, scored_unsealed)
+
+
+def test_a_holdout_counts_each_setting_that_saw_it_once(box):
+    for delay in (0, 1, 2):
+        score(box, {"entry_delay": delay}, last=JUNE)
+    holdout = score(box, holdout=MAY, opened=True, last=JUNE).holdout
+    assert (holdout.opened_by, holdout.seen_by) == (1, 3)
+
+
+def test_the_same_settings_on_bars_of_another_size_are_another_trial(box):
+    counts = [len(score(box, bar_size=size).trials) for size in ("", "1h", "5min", "1h")]
+    assert counts == [1, 1, 2, 2]
