@@ -78,7 +78,7 @@ def assess(evidence: Evidence, judgement: Judgement | None = None) -> Assessment
         **models.importance_stability(evidence.features),
     }
     own = {name: float(value) for name, value in overall.items() if name not in judgement.pooled}
-    if holdout := _judge_holdout(evidence):
+    if holdout := judge_holdout(evidence):
         own |= holdout.metrics
     pooled = own | judgement.pooled
 
@@ -100,7 +100,8 @@ def assess(evidence: Evidence, judgement: Judgement | None = None) -> Assessment
     return Assessment(judgement, verdict, table, pooled, folds, bins, candidates, features, holdout)
 
 
-def _judge_holdout(evidence: Evidence) -> HoldoutVerdict | None:
+def judge_holdout(evidence: Evidence) -> HoldoutVerdict | None:
+    """If it has opened one that has bars."""
     last = evidence.oos["ts"].iloc[-1]
     if not (holdout := evidence.holdout) or last < holdout.start:
         return None

@@ -91,7 +91,8 @@ def headline(findings: Findings) -> str:
     entries, joint = findings.entries, next(iter(findings.ideas.values()), None)
     edges = sum(entry.judgement.edge for entry in entries)
     if any(one.edge for one in findings.ideas.values()):
-        alone = ", though no member does alone" * (not edges)
+        when = " in the common period" * bool(findings.period)
+        alone = f", though no member does alone{when}" * (not edges)
         return f"The idea predicts direction across the markets, before costs{alone}."
     if edges:
         verb = "predicts" if edges == 1 else "predict"
@@ -106,7 +107,12 @@ def headline(findings: Findings) -> str:
 def conclusions(findings: Findings, absent: Sequence[Absent]) -> list[str]:
     """A sentence or two on each thing that there is to say."""
     best = f"{_best(findings)} {_ties(findings)}".strip()
-    said = [_across_markets(findings), best, _overfitting(findings)]
+    said = [
+        f"{entry.member.name} has opened its holdout. {verdict.headline} {verdict.text}"
+        for entry in findings.entries
+        if entry.holdout and (verdict := entry.holdout.verdict)
+    ]
+    said += [_across_markets(findings), best, _overfitting(findings)]
     for status, verb in _ABSENCES.items():
         if names := [one.name for one in absent if one.status == status]:
             said.append(f"{counted(len(names), 'member')} {verb}: {listing(names, 3)}.")

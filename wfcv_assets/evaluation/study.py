@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.evaluation.assess import judge
+from wfcv_assets.evaluation.assess import judge, judge_holdout
 from wfcv_assets.evaluation.events import as_asked
 from wfcv_assets.evaluation.evidence import Evidence
+from wfcv_assets.evaluation.holdout import HoldoutVerdict
 from wfcv_assets.evaluation.joint import Joint, Leg, join_markets
 from wfcv_assets.evaluation.judgement import Judgement
 from wfcv_assets.evaluation.ranking import share
@@ -59,6 +60,7 @@ class Entry:
     scores: dict[str, float]
     notes: list[str]
     years: float
+    holdout: HoldoutVerdict | None
     gap: tuple[float, float, float] = (np.nan, np.nan, np.nan)
 
     @property
@@ -151,8 +153,8 @@ def _within(evidence: Evidence, period: Period | None) -> Evidence:
 
 def _enter(member: Member, evidence: Evidence, period: Period | None) -> Entry:
     part, (first, last) = _within(evidence, period), period or member.period
-    scores = score_folds(as_asked(part))[1]
-    return Entry(member, judge(part), scores, evidence.notes, (last - first) / _YEAR)
+    scores, holdout = score_folds(as_asked(part))[1], judge_holdout(evidence)
+    return Entry(member, judge(part), scores, evidence.notes, (last - first) / _YEAR, holdout)
 
 
 def _with_the_choice(findings: Findings) -> Findings:

@@ -67,3 +67,11 @@ def test_two_spellings_of_a_member_are_one_trial():
 def test_a_holdout_allows_for_the_settings_that_scored_it_unsealed():
     opening = Opening(pd.Timestamp("2023-02-05 23:00Z"), 1, True, others=49)
     assert assess(rule_evidence(market(8), holdout=opening)).pooled["holdout_trials"] == 50
+
+
+def test_a_comparison_gives_the_verdict_of_an_opened_holdout_first():
+    sealed, opening = rule_evidence(market(8)), Opening(pd.Timestamp("2023-02-05 23:00Z"), 1, False)
+    opened = replace(sealed, name="chosen", holdout=opening)
+    first, *rest = conclusions(compare([member(sealed), member(opened)], {}), [])
+    assert first.startswith(f"chosen has opened its holdout. {assess(opened).gist[0]}")
+    assert "holdout" not in " ".join(rest)
