@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test tutorial test-all lint
+.PHONY: demo test test-thorough test-all lint
 
 demo: .venv/.installed
 	$(BIN)/wfcv init --sample
@@ -10,8 +10,8 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal
 
-tutorial: .venv/.installed-dev
-	$(BIN)/pytest -m slow wfcv_assets_tests/test_tutorial.py
+test-thorough: .venv/.installed-dev
+	$(BIN)/pytest -n 2 --dist worksteal -m "thorough and not slow"
 
 test-all: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal -m ""

@@ -1,4 +1,4 @@
-"""The tutorial's commands, as they are printed. `make tutorial` runs this."""
+"""The tutorial's commands, as they are printed."""
 
 import os
 import re
@@ -12,7 +12,7 @@ TUTORIAL = Path(__file__).parents[1] / "docs" / "tutorial.md"
 SHELLS = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_tutorial_runs_and_finds_what_it_says(tmp_path):
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     printed = ""

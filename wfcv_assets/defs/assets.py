@@ -10,6 +10,7 @@ import dagster as dg
 from wfcv_assets.defs import metadata
 from wfcv_assets.defs.deployment import Deployment, asset_at
 from wfcv_assets.defs.history import CODE_VERSION
+from wfcv_assets.defs.markdown import as_markdown
 from wfcv_assets.defs.outline import Node
 from wfcv_assets.defs.partitions import FoldsFailedError, for_each_fold, register_folds
 from wfcv_assets.defs.resources import Workspace
@@ -246,11 +247,10 @@ def _plan(context: Context, wfcv: Workspace) -> Plan:
 
 
 def _result(check: str, passed: bool, *lines: str, **more: Any) -> dg.AssetCheckResult:
-    said = metadata.as_markdown(*lines) or None
+    said = as_markdown(*lines) or None
     return dg.AssetCheckResult(check_name=check, passed=passed, description=said, **more)
 
 
 def _warning(check: str, warnings: list[str], facts: Any = None) -> dg.AssetCheckResult:
-    return _result(
-        check, not warnings, *warnings, severity=dg.AssetCheckSeverity.WARN, metadata=facts
-    )
+    severity = dg.AssetCheckSeverity.WARN
+    return _result(check, not warnings, *warnings, severity=severity, metadata=facts)

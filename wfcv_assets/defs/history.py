@@ -4,8 +4,10 @@ Materializing such an asset computes nothing, and puts the history right.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import dagster as dg
+from dagster._core.storage.event_log.base import AssetEntry
 from dagster._core.storage.partition_status_cache import AssetPartitionStatus
 
 from wfcv_assets.defs.deployment import Deployment
@@ -17,6 +19,8 @@ DATA_VERSION = "dagster/data_version"
 
 
 class History:
+    """As it is when first asked."""
+
     def __init__(
         self, instance: dg.DagsterInstance, deployment: Deployment, versions: Versions
     ) -> None:
@@ -24,18 +28,16 @@ class History:
 
     def is_behind(self, asset: Asset) -> bool:
         """Whether it would show as missing, failed or unsynced."""
-        keys = [self.deployment.key(asset), *self.deployment.writers(asset)]
-        records = self.instance.get_asset_records(keys)
-        entries = {record.asset_entry.asset_key: record.asset_entry for record in records}
-        own = entries.get(keys[0])
+        own = self._entries.get(self.deployment.key(asset))
         if not own or not (last := own.last_materialization):
             return True
         if own.last_run_id and own.last_run_id != last.run_id:
             attempt = self.instance.get_run_by_id(own.last_run_id)
             if attempt and attempt.is_finished:
                 return True
-        newest = max(entry.last_materialization_storage_id or 0 for entry in entries.values())
-        rewritten = newest != own.last_materialization_storage_id
+        writers = filter(None, map(self._entries.get, self.deployment.writers(asset)))
+        made = own.last_materialization_storage_id or 0
+        rewritten = any((one.last_materialization_storage_id or 0) > made for one in writers)
         return rewritten or (last.tags or {}).get(CODE_VERSION) != self._versions[asset]
 
     def folds_behind(self, asset: Asset, folds: Sequence[str]) -> set[str]:
@@ -55,3 +57,10 @@ class History:
     def partitions(self, experiment: str) -> list[str]:
         name = str(self.deployment.partitions(experiment).name)
         return list(self.instance.get_dynamic_partitions(name))
+
+    @cached_property
+    def _entries(self) -> dict[dg.AssetKey, AssetEntry]:
+        keys = [self.deployment.key(asset) for asset in self._versions.graph]
+        keys += [key for writers in self.deployment.upstream.values() for key in writers]
+        records = self.instance.get_asset_records(keys)
+        return {record.asset_entry.asset_key: record.asset_entry for record in records}

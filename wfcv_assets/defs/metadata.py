@@ -1,6 +1,5 @@
 """What each materialization shows in the UI."""
 
-import re
 from base64 import b64encode
 from textwrap import indent
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 
 from wfcv_assets.cv.folds import Fold
 from wfcv_assets.cv.records import Choice, Labels, Score, by_side, candidate_columns
+from wfcv_assets.defs.markdown import as_cell
 from wfcv_assets.store.chunks import ChunkedTable
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.folds import FoldPlan
@@ -158,29 +158,13 @@ def _table(tail: pd.DataFrame, rows: int) -> dict[str, Any]:
     columns = [dg.TableColumn(str(name), str(kind)) for name, kind in tail.dtypes.items()]
     shown = tail.iloc[:, :_PREVIEW_COLUMNS]
     lines = [shown.columns, *shown.itertuples(index=False)]
-    cells = [" | ".join(map(_cell, line)) for line in lines]
+    cells = [" | ".join(map(as_cell, line)) for line in lines]
     cells.insert(1, " | ".join(["---"] * shown.shape[1]))
     return {
         "dagster/row_count": rows,
         "dagster/column_schema": dg.TableSchema(columns),
         "last rows": dg.MetadataValue.md("\n".join(f"| {line} |" for line in cells)),
     }
-
-
-def as_markdown(*lines: str) -> str:
-    r"""Paragraphs in which a name from a user's file makes no link, picture or emphasis.
-
-    >>> print(as_markdown("Skipped: ![a_b](c) and __init__.py"))
-    Skipped: ![a_b\](c) and \_\_init\_\_.py
-    """
-    markup = r"[\\*<~&|]|\](?=[(:\[])|(?<![^\W_])_|_(?![^\W_])"
-    return re.sub(markup, r"\\\g<0>", "\n\n".join("\n".join(lines).splitlines()))
-
-
-def _cell(value: Any) -> str:
-    """Text that Markdown leaves as it is, whatever a user named a column."""
-    text = f"{value:.6g}" if pd.api.types.is_float(value) else str(value)
-    return re.sub(r"[^\w ]|_", lambda match: f"&#{ord(match[0])};", text)
 
 
 def _picture(svg: str) -> dg.MetadataValue:

@@ -12,11 +12,10 @@ from dagster._core.storage.asset_check_execution_record import AssetCheckExecuti
 from wfcv_assets.defs.backfills import resume_backfills
 from wfcv_assets.defs.deployment import Deployment, asset_at
 from wfcv_assets.defs.liveness import end_dead_runs
-from wfcv_assets.defs.metadata import as_markdown
+from wfcv_assets.defs.markdown import as_markdown
 from wfcv_assets.errors import WfcvError, explain, listing
 from wfcv_assets.graph import Asset, Graph
 from wfcv_assets.project import Project, is_locked
-from wfcv_assets.store.status import experiment_status
 
 CHECK = "up_to_date"
 _PLANNED = AssetCheckExecutionRecordStatus.PLANNED
@@ -95,6 +94,8 @@ def clear_unrun_checks(instance: dg.DagsterInstance, keys: Sequence[dg.AssetChec
 
 
 def _evaluation(deployment: Deployment, key: dg.AssetKey) -> dg.AssetCheckEvaluation:
+    from wfcv_assets.store.status import experiment_status  # pandera is slow to import
+
     try:
         status = experiment_status(Project.load(deployment.root), asset_at(key).owner)
     except (WfcvError, OSError) as error:

@@ -21,6 +21,7 @@ ZONES = ["UTC", CHICAGO, NEW_YORK, "Europe/Berlin", "Asia/Tokyo", f"{NEW_YORK}+7
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.thorough
 def test_advice_on_clocks(tmp_path, seed):
     rng = np.random.default_rng(seed)
     size = str(rng.choice(["5min", "15min", "30min", "1h"]))

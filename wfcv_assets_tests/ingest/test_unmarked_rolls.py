@@ -112,6 +112,7 @@ def test_one_daily_contract_needs_no_setting(tmp_path):
 
 @pytest.mark.parametrize("cycle", PRODUCTS)
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.thorough
 def test_each_cycles_rolls_are_removed_and_no_other_cycle_leaves_them_in(tmp_path, cycle, seed):
     frame, rolls = unadjusted(cycle, seed, at_open=seed == 0, turmoil=False, quiet=True)
     path = saved(frame, tmp_path / "a.parquet")

@@ -53,6 +53,7 @@ def test_a_failure_that_was_undone_turns_green(project, ticker, ui):
     assert marks(ui()) == {}
 
 
+@pytest.mark.thorough
 def test_folds_that_outlive_a_failure_stay_in_sync(project, ticker, ui, monkeypatch):
     project.set(signal_percentile=90)
     score = Recipe.score
@@ -83,6 +84,7 @@ def test_what_stops_updates_is_red_even_after_a_reload(project, ticker, ui, spoi
     assert message in said
 
 
+@pytest.mark.thorough
 def test_a_range_that_leads_to_oos_takes_in_the_folds_that_it_needs(project, ticker, ui):
     project.set(signal_percentile=90)
     project.write_bars(until("2023-04-18"), "more.parquet")

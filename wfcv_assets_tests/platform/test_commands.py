@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import tomlkit
 from click.testing import CliRunner
 
 from wfcv_assets import WfcvError, evaluate
 from wfcv_assets.cli.main import wfcv
 from wfcv_assets.project import Project
+from wfcv_assets.settings import DatasetSettings
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -29,16 +31,22 @@ def test_init_writes_the_checkouts_own_project_and_replaces_nothing(tmp_path):
 def test_every_option_that_init_shows_is_valid(tmp_path):
     with chdir(tmp_path):
         CliRunner().invoke(wfcv, ["init"], catch_exceptions=False)
-    project = Project.load(tmp_path)
     lines = (tmp_path / "wfcv.toml").read_text().splitlines()
     options = [
         tomllib.loads(line[2:]) for line in lines if line.split()[2:3] == ["="] and line[0] == "#"
     ]
     assert len(options) > 15
     for option in options:
-        shared = option.keys() & {"timezone", "stamp", "resample", "features"}
-        (project.datasets["nq"] if shared else project.experiments["nq_long"]).update(option)
-        assert project.dataset(project.experiment("nq_long").dataset)
+        config = tomllib.loads("\n".join(lines))
+        dataset, experiment = config["datasets"]["nq"], config["experiments"]["nq_long"]
+        (dataset if option.keys() <= DatasetSettings.model_fields.keys() else experiment).update(
+            option
+        )
+        experiment |= {"outcome": "barrier"} if "barrier" in option else {}
+        (tmp_path / "wfcv.toml").write_text(tomlkit.dumps(config))
+        project = Project.load(tmp_path)
+        for name in project.choose(["nq_long"]):
+            assert project.dataset(project.experiment(name).dataset)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
@@ -128,6 +136,7 @@ def test_a_report_keeps_to_the_bars_that_made_the_signals(project):
     assert earnings() != before
 
 
+@pytest.mark.thorough
 def test_the_notebook_example_runs():
     command = [sys.executable, str(CHECKOUT / "docs" / "example.py")]
     result = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -20,6 +20,7 @@ def both(tmp_path_factory):
     return project
 
 
+@pytest.mark.thorough
 def test_the_notebook_route_has_the_same_defaults_and_the_audit_passes(both):
     tables = [both.table(name, "both") for name in ("features", "returns", "folds")]
     expected = wfcv.run_cv_pipeline(*tables, "both", target="return").predictions
@@ -70,6 +71,7 @@ def test_stored_chunks_equal_one_pass_and_an_update_keeps_the_old_ones(new_proje
     pd.testing.assert_frame_equal(stored, whole[stored.columns], check_exact=True)
 
 
+@pytest.mark.thorough
 def test_daily_signals_are_tradable_only_with_opens(new_project):
     bars = daily_bars(700).set_axis(pd.bdate_range("2005-01-03", periods=700, name="date"))
     keys = {"horizon": "2 bars", "train_weeks": 80, "val_weeks": 26, "rounds": [3]}

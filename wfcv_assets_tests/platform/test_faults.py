@@ -51,6 +51,7 @@ def assert_recovers(project, finished, extended):
         *(pytest.param("", number, marks=pytest.mark.slow) for number in range(0, 48, 2)),
     ],
 )
+@pytest.mark.thorough
 def test_kill_9(project, finished, extended, only, number):
     project.write_bars(until("2023-05-03"))
     process = project.start("run", before=KILL_AT_RENAME.format(only=only, number=number))
@@ -62,6 +63,7 @@ def test_kill_9(project, finished, extended, only, number):
 
 
 @pytest.mark.parametrize("writes", [0, 16, 33])
+@pytest.mark.thorough
 def test_a_full_disk(project, finished, extended, monkeypatch, writes):
     project.write_bars(until("2023-05-03"))
     calls = count()
@@ -89,6 +91,7 @@ def test_a_full_disk(project, finished, extended, monkeypatch, writes):
         ),
     ],
 )
+@pytest.mark.thorough
 def test_damaged_files_are_rebuilt(project, finished, damage, patterns, fits):
     project.run()
     for pattern in patterns:
@@ -184,6 +187,7 @@ def processes_in(folder):
     return {one.pid for one in psutil.process_iter(["cwd"]) if one.info["cwd"] == str(folder)}
 
 
+@pytest.mark.thorough
 def test_ctrl_c_leaves_nothing_behind(new_project):
     project = new_project(rounds=[1000, 2000], lightgbm={"min_child_weight": 0.1}, val_weeks=1)
     restore = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"

@@ -58,6 +58,7 @@ def test_a_feature_files_last_line_is_issued_once_its_newline_comes(new_project)
         assert project.table("issued")["known_at"].max() == known_at[issued]
 
 
+@pytest.mark.thorough
 def test_logs_follow_new_names_there_and_back(project):
     project.set(signal_percentile=90)
     project.run()

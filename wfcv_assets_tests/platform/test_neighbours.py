@@ -93,6 +93,7 @@ def test_merges_with_a_firms_names_and_keeps_its_executor(project, finished):
     }
 
 
+@pytest.mark.thorough
 def test_bars_follow_the_firms_asset_in_a_stock_instance(project, tmp_path, monkeypatch):
     monkeypatch.setattr(sensor, "SETTLE_SECONDS", 0)
     ours = build_definitions(project.root, "a", {"fut": download.key})

@@ -74,6 +74,7 @@ def test_bars_wait_for_a_late_file_and_odd_names_survive(project, finished):
     assert "gone missing: ret[5,m]" in " ".join(project.run()["experiments"]["long"]["notes"])
 
 
+@pytest.mark.thorough
 def test_a_function_reads_another_dataset_and_editing_it_refits(project):
     synthetic_bars(13, "1h", seed=9).to_parquet(project.root / "es.parquet")
     project.config["datasets"]["es"] = {"bars": "es.parquet"}
@@ -93,6 +94,7 @@ def test_a_function_reads_another_dataset_and_editing_it_refits(project):
     assert project.table("oos").equals(good[1])
 
 
+@pytest.mark.thorough
 def test_what_a_function_reads_is_watched_and_never_verified(project):
     (project.root / "mine.py").write_text(READS_FILES)
     project.set_dataset(features=["mine.py:build"])
@@ -119,6 +121,7 @@ def test_what_a_function_reads_is_watched_and_never_verified(project):
     assert not clone.status()["up_to_date"]
 
 
+@pytest.mark.thorough
 def test_other_values_under_the_same_name_refit_and_count_as_a_trial(project, finished):
     table = builtin_as_file(finished).set_index("known_at")[["momentum_6", "volatility_6"]]
     project.set_dataset(features=["mine.parquet"])

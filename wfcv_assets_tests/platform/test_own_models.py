@@ -101,6 +101,7 @@ def assert_loads_and_explains(project):
     assert project.table("importance")["gain"].sum() > 0
 
 
+@pytest.mark.thorough
 def test_a_users_own_classes_and_lambdas_are_stored_and_loaded(ran):
     steps = SimpleImputer(), FunctionTransformer(lambda x: np.tanh(2 * x))
     plain = make_pipeline(*steps, DecisionTreeRegressor(random_state=0))

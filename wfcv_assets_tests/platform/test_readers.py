@@ -97,6 +97,7 @@ def publishing(project, script, versions):
         pytest.param(RUN, 1000, id="real runs", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.thorough
 def test_reads_during_publications_each_give_one_version(finished, looser, tmp_path, script, reads):
     project, before = (looser.copy(tmp_path / name) for name in ("project", "before"))
     before.set(signal_percentile=95)

@@ -116,6 +116,7 @@ def test_replacing_or_deleting_the_future_changes_no_signal(project):
         assert not after.equals(before)
 
 
+@pytest.mark.thorough
 def test_one_worker_in_another_process_gives_the_same(finished, new_project):
     project = new_project()
     project.config["compute"] = {"workers": 1}

@@ -1,5 +1,7 @@
 """Single ticks of the sensor. test_ui.py runs it under the real daemon."""
 
+import pytest
+
 from wfcv_assets.cv.recipe import Recipe
 from wfcv_assets.defs import sensor
 from wfcv_assets_tests.sandbox import until
@@ -47,6 +49,7 @@ def test_says_what_is_wrong_with_the_settings(project, ticker):
     assert "not valid" in ticker.tick().skip_message
 
 
+@pytest.mark.thorough
 def test_inputs_that_once_failed_are_tried_afresh_after_others(project, ticker, monkeypatch):
     monkeypatch.setattr(sensor, "RETRY_SECONDS", ())
     project.set(signal_percentile=90)

@@ -36,6 +36,7 @@ def test_the_sensor_builds_a_new_project_and_shares_it_with_the_command_line(new
 
 
 @needs_browser
+@pytest.mark.thorough
 def test_materializing_in_the_browser(project):
     project.run()
     with serving(project.root, "wfcv_assets", "ui") as server, browsing(server) as page:

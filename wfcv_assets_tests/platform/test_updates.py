@@ -89,6 +89,7 @@ def test_a_revised_close_recomputes_only_the_folds_that_read_it(new_project):
     assert touched == {"2023-02-19", "2023-03-05", "2023-03-19", "2023-04-02", "2023-04-16"}
 
 
+@pytest.mark.thorough
 def test_older_history_backfills_and_new_settings_retire_folds(new_project):
     project = new_project(until("2023-04-05")["2023-02-05":])
     project.run()
@@ -109,6 +110,7 @@ def test_older_history_backfills_and_new_settings_retire_folds(new_project):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 9))]
 )
+@pytest.mark.thorough
 def test_any_sequence_of_changes_equals_a_fresh_run(new_project, seed):
     rng, bars, start, stop = np.random.default_rng(seed), HISTORY, 400, 1700
     settings = {
@@ -179,6 +181,7 @@ def test_a_notebook_blocks_no_run_and_sees_its_results(project):
 
 
 @pytest.mark.parametrize("half_made", [False, True])
+@pytest.mark.thorough
 def test_a_deleted_dagster_instance_is_rebuilt(project, half_made):
     shutil.rmtree(project.home / "dagster")
     if half_made:

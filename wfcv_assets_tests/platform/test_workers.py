@@ -40,6 +40,7 @@ def on_cluster(project, cluster, marker):
     return project
 
 
+@pytest.mark.thorough
 def test_a_cluster_gives_the_same_results_though_a_worker_dies(
     new_project, finished, cluster, tmp_path
 ):
@@ -49,6 +50,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(
     project.assert_equals(finished)
 
 
+@pytest.mark.thorough
 def test_a_cluster_that_gives_up_is_an_error(new_project, cluster, tmp_path):
     cluster.scheduler.allowed_failures = 0
     assert "KilledWorker" in on_cluster(new_project(), cluster, tmp_path / "killed").error()

@@ -13,7 +13,6 @@ from dagster._core.remote_origin import (
 )
 
 from wfcv_assets.cli.local.instance import open_instance
-from wfcv_assets.defs.definitions import definitions_of
 from wfcv_assets.defs.history import History
 from wfcv_assets.defs.liveness import alive, end_dead_runs
 from wfcv_assets.defs.next_runs import merge, next_run, plan_of
@@ -34,10 +33,9 @@ def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
     scrub(workspace.project, names)
     with open_instance(workspace.project) as instance:
         end_dead_runs(workspace.project.root, instance)
-        history = History(instance, workspace.deployment, workspace.versions)
         runner = Runner(workspace, instance)
         for phase in PHASES:
-            due = {}
+            due, history = {}, History(instance, workspace.deployment, workspace.versions)
             owners = workspace.project.studies_among(names) if phase == "ranking" else names
             for name in (name for name in owners if name not in failed):
                 try:
@@ -93,5 +91,7 @@ class Runner:
 
     @cached_property
     def _definitions(self) -> dg.Definitions:
+        from wfcv_assets.defs.definitions import definitions_of
+
         workspace = self._workspace
         return definitions_of(workspace.deployment, Outline.of(workspace.project), workspace)
