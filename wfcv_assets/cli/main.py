@@ -29,7 +29,7 @@ _PLAIN = str.maketrans("─│┌┬┐├┼┤└┴┘·…", "-|+++++++++.."
 )
 @click.version_option(package_name="wfcv")
 def wfcv() -> None:
-    """Walk-forward LightGBM predictions and signals from futures bars, without look-ahead.
+    """Walk-forward predictions and signals from futures bars, without look-ahead.
 
     Start with `wfcv init --sample`, then `wfcv run`.
     """

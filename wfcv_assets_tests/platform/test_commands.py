@@ -39,9 +39,8 @@ def test_every_option_that_init_shows_is_valid(tmp_path):
     for option in options:
         config = tomllib.loads("\n".join(lines))
         dataset, experiment = config["datasets"]["nq"], config["experiments"]["nq_long"]
-        (dataset if option.keys() <= DatasetSettings.model_fields.keys() else experiment).update(
-            option
-        )
+        shared = option.keys() <= DatasetSettings.model_fields.keys()
+        (dataset if shared else experiment).update(option)
         experiment |= {"outcome": "barrier"} if "barrier" in option else {}
         (tmp_path / "wfcv.toml").write_text(tomlkit.dumps(config))
         project = Project.load(tmp_path)
