@@ -17,14 +17,21 @@ from wfcv_assets.market.sessions import instants_of
 
 _SPARE_ROWS = 8
 _LEAP, _STEP = 1.25, 0.001
+_PAUSE = pd.Timedelta(weeks=1)
+_CALENDAR = ["known_at", "session", "contract"]
 
 
 @dataclass(frozen=True)
 class Completer:
-    """`label` is the function on rows of a history. `calendar` runs `ahead` rows past the bars."""
+    """`label` is the function on rows of a history.
+
+    Both calendars run `ahead` rows past the bars, since nobody knows when the next will come: one
+    goes `straight` on, and the other is `paused`, and resumes in another session and contract.
+    """
 
     label: Callable[[History, int, int], Labels]
-    calendar: History
+    straight: History
+    paused: History
     ahead: int
 
     @classmethod
@@ -33,36 +40,41 @@ class Completer:
     ) -> "Completer":
         ahead, bars = 2 * int(full.known[::-1].argmax()) + _SPARE_ROWS, history.bars
         steps = (bars["known_at"] - bars.index).max() * np.arange(1, ahead + 1)
-        more = bars.iloc[[-1] * ahead]
-        more = more.assign(known_at=more["known_at"] + steps).set_axis(more.index + steps)
-        return cls(label, History(pd.concat([bars, more]), history.inputs), ahead)
+
+        def extended(like_row: int, steps: np.ndarray) -> History:
+            more = bars.iloc[[like_row] * ahead].set_axis(bars.index[[-1] * ahead] + steps)
+            more = more.assign(known_at=bars["known_at"].array[[-1] * ahead] + steps)
+            return History(pd.concat([bars, more]), history.inputs)
+
+        return cls(label, extended(-1, steps), extended(0, steps + _PAUSE), ahead)
 
     def __call__(self, start: int, stop: int) -> Labels:
         """With those that have ended by `stop`, and are the same after a rise and after a fall."""
-        plain = self.label(self.calendar, start, stop)
-        longer = self.calendar.cut(start, stop + self.ahead)
-        rows, now = stop - start, self.calendar.bars["known_at"].iloc[stop - 1]
+        plain, bars = self.label(self.straight, start, stop), self.straight.bars
+        rows, now = stop - start, bars["known_at"].iloc[stop - 1]
+        futures = (
+            _made_up(calendar.cut(start, stop + self.ahead), now, way)
+            for calendar, way in ((self.straight, 1), (self.paused, -1))
+        )
         try:
-            up, down = (
-                self.label(_made_up(longer, now, way), 0, rows + self.ahead).rows(0, rows)
-                for way in (1, -1)
-            )
+            up, down = (self.label(one, 0, rows + self.ahead).rows(0, rows) for one in futures)
         except WfcvError:
             return plain
-        ended = (up.end == down.end) & (up.end < instants_of(longer.bars.index)[rows])
+        ended = (up.end == down.end) & (up.end < instants_of(bars.index[[stop]]))
         found = ended & (up.outcome == down.outcome) & ~plain.known
         return Labels(*(np.where(found, *pair) for pair in zip(up, plain, strict=True)))
 
 
 def _made_up(history: History, now: pd.Timestamp, way: int) -> History:
-    """After `now`, every number leaps from its last value and runs on, up or down."""
+    """After `now`, all but the calendar keeps its last value, and numbers leap up or down."""
 
     def replaced(bars: pd.DataFrame) -> pd.DataFrame:
         later = (bars["known_at"] > now).to_numpy()
         factors = np.where(later, (_LEAP + _STEP * later.cumsum()) ** way, 1)
         source = np.maximum.accumulate(np.where(later, 0, np.arange(len(bars))))
-        numbers = bars.select_dtypes("number", exclude="timedelta").astype(float).items()
-        return bars.assign(**{name: one.to_numpy()[source] * factors for name, one in numbers})
+        kept = bars.drop(columns=_CALENDAR).iloc[source].set_axis(bars.index)
+        numbers = kept.select_dtypes("number", exclude="timedelta").astype(float)
+        return bars.assign(**{**kept, **numbers.mul(factors, axis=0)})
 
     inputs = {name: replaced(bars) for name, bars in history.inputs.items()}
     return History(replaced(history.bars), inputs)

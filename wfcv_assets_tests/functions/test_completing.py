@@ -9,7 +9,7 @@ from wfcv_assets_tests.functions import examples
 from wfcv_assets_tests.functions.examples import ahead, ends
 
 BARS = wfcv.synthetic_bars(2, "1h")[60:150]
-BARS = BARS.assign(session=wfcv.CME_GLOBEX.locate(BARS.index).day)
+BARS = BARS.assign(session=wfcv.CME_GLOBEX.locate(BARS.index).day, rose=BARS.eval("close > open"))
 
 
 def skipping_loop(bars, early=0):
@@ -38,6 +38,17 @@ def test_a_loop_that_skips_its_last_rows_gets_the_labels_of_one_that_does_not():
 
 
 @pytest.mark.slow
+def test_no_latest_label_rests_on_a_guess_that_the_session_goes_on():
+    def within_a_session(bars):
+        return skipping_loop(bars).where(bars["session"].shift(-12) == bars["session"])
+
+    finished = BARS[BARS["session"] < BARS["session"].iloc[-1]]
+    found = wfcv.forward_returns(finished, outcome=within_a_session)["outcome"]
+    expected = within_a_session(BARS)["outcome"][finished.index]
+    assert found.dropna().to_dict() == expected.dropna().to_dict()
+
+
+@pytest.mark.slow
 def test_a_label_may_wait_for_the_next_session():
     found = wfcv.forward_returns(BARS, outcome=to_a_finished_close)["outcome"]
     assert found.dropna().to_dict() == to_a_finished_close(BARS)["outcome"].dropna().to_dict()
@@ -50,6 +61,7 @@ def test_a_label_may_wait_for_the_next_session():
         ending_early(lambda bars: np.sign(ahead(bars, 5))),
         ending_early(lambda bars: np.sign(bars["close"] - bars["open"]).shift(-5)),
         ending_early(lambda bars: (ahead(bars, 5).abs() // 0.002).clip(upper=1)),
+        ending_early(lambda bars: bars["rose"].astype(float).shift(-5)),
         ending_early(lambda bars: ahead(bars, 4) * bars["volume"].shift(-5)),
         lambda bars: ending_early(lambda b: ahead(b, 4))(bars).where(ahead(bars, 5).abs() > 0.002),
     ],
