@@ -31,3 +31,11 @@ def with_copies_flattened(bars: pd.DataFrame) -> pd.DataFrame:
 def filled_while_shut(unchanged: np.ndarray, is_open: np.ndarray) -> np.ndarray:
     """Which bars only stand in for breaks and weekends. None, if the market moves in those."""
     return unchanged & ~is_open & (mean(unchanged[~is_open]) > _NEARLY_ALL)
+
+
+def first_traded(shut: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The first row from each of `rows` on that is not `shut`, or the one after the last."""
+    if not shut.any():
+        return rows
+    traded = np.flatnonzero(np.append(~shut, True))
+    return traded[traded.searchsorted(rows)]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.evaluation.fills import filled_while_shut, with_copies_flattened
+from wfcv_assets.evaluation.fills import filled_while_shut, first_traded, with_copies_flattened
 from wfcv_assets.market.horizon import Horizon, last_row_before_hole
 from wfcv_assets.market.opens import repeats_the_close
 from wfcv_assets.market.prices import ReturnUnit, as_bars, move
@@ -113,15 +113,16 @@ class Market:
         last, overdue = self._ends(first)
         unknown = (wanted > self.last_before_hole[rows]) | (last > final)
         last = np.minimum(last, final)
-        entry = self.closes[first - 1] if at_close else self.opens[first]
+        # A shut bar shows a price that has passed, so the entry is where the market reopens.
+        entered = first_traded(self.shut, first)
+        unknown |= entered > last
+        entry = self.closes[first - 1] if at_close else self.opens.take(entered, mode="clip")
         leaving = self.closes[last]
         if not at_close:
             after = np.minimum(last + 1, final)
             goes_on = (self.sessions[after] == self.sessions[last]) & (after > last)
             np.copyto(leaving, self.opens[after], where=goes_on)
         np.copyto(leaving, self.opens[last], where=overdue & ~self.stale[last])
-        # Nobody could have made these, and they would dilute the drift.
-        unknown |= self.shut[first] & (entry == leaving)
         return Trades(first, last, np.where(unknown, np.nan, move(entry, leaving, self.unit)))
 
     def stale_after(self, rows: np.ndarray) -> np.ndarray:

@@ -59,3 +59,12 @@ def test_a_market_that_trades_at_weekends_has_every_signal_judged():
     closes = pd.Series(500.0 + np.random.default_rng(0).integers(-1, 2, 2000).cumsum(), times)
     direction = pd.Series(np.arange(2000) % 7 == 0, times)[:-10]
     assert len(evaluate(direction, closes, "1 bars").earnings.signals) == direction.sum()
+
+
+def test_a_trade_over_a_filled_weekend_enters_at_mondays_open():
+    bars = settled(0, days=300, copied=0)
+    filled = bars.asfreq("D").ffill()
+    fridays = pd.Series(filled.index.day_of_week == 4, filled.index)
+    mondays = bars[bars.index.day_of_week == 0][1:]
+    found = evaluate(fridays, filled, "3 bars").earnings.signals["signal_return"]
+    np.testing.assert_allclose(found, mondays["close"] / mondays["open"] - 1)
