@@ -13,6 +13,7 @@ from wfcv_assets.functions.given import run_given
 from wfcv_assets.functions.named import Function, function_or, names_code
 from wfcv_assets.market.expected_size import expected_size, warm_up_rows
 from wfcv_assets.market.horizon import Horizon, default_max_gap, last_row_before_hole
+from wfcv_assets.market.opens import filled_in
 from wfcv_assets.market.prices import ReturnUnit, as_bars, move, trailing_volatility
 from wfcv_assets.market.rolling import ratio
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, parse_clock
@@ -180,8 +181,11 @@ def _outcomes(
         known = ((touch >= 0) | known) & (scale > 0) & horizon.ends_in_session(times, session)
         end = np.where(touch >= 0, touch, end)
     # A missing open gives way to its bar's close, so a trade that ends there was never held.
-    unopened = _lacks_open(bars, unit).to_numpy() & has_daily_opens(bars, bar_size, unit)
+    at_open = has_daily_opens(bars, bar_size, unit)
+    unopened = _lacks_open(bars, unit).to_numpy() & at_open
     known = known & ~((end == np.arange(len(bars)) + 1) & unopened[end])
+    if at_open.any():  # a day that was filled in opens at a price from before the signal
+        known &= ~(at_open & np.append(filled_in(bars)[1:], False))
     if settings.outcome == "barrier":
         columns["barrier"] = np.where(known, np.sign(close[end] - entry) * (touch >= 0), np.nan)
     change = np.where(known, move(entry, close[end], unit), np.nan)
