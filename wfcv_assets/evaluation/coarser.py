@@ -12,7 +12,9 @@ _FEWEST_TO_TELL = 30
 _DAY_SECONDS = 24 * 3600
 
 
-def refuse_coarser_signals(stamps: pd.DatetimeIndex, market: Market, session: Session) -> None:
+def refuse_coarser_signals(
+    name: str, stamps: pd.DatetimeIndex, market: Market, session: Session
+) -> None:
     """Raise if `stamps`, on the user's own clock, skip all but the opens of larger bars."""
     rows = market.times.searchsorted(instants_of(stamps))
     rows = np.minimum(rows, len(market.times) - 1)
@@ -25,9 +27,9 @@ def refuse_coarser_signals(stamps: pd.DatetimeIndex, market: Market, session: Se
         where = _steps(inner, market, session)
     if where:
         raise WfcvError(
-            f"`direction` has values only at {where}. If it was made from larger bars, pass "
+            f"`{name}` has values only at {where}. If it was made from larger bars, pass "
             "those: on these it would be traded before it is known. If not, pass "
-            "direction.reindex(bars.index).fillna(0)."
+            f"{name}.reindex(bars.index).fillna(0)."
         )
 
 

@@ -65,5 +65,8 @@ def evaluate(
     given = {"horizon": horizon, "trials": trials, "entry_delay": entry_delay}
     terms = Terms.parse(given | {"session": session, "unit": returns})
     market, signals = terms.market(bars), checked_signals(direction)
-    refuse_coarser_signals(direction.dropna().index, market, terms.session)
+    refuse_coarser_signals("direction", direction.dropna().index, market, terms.session)
+    if events is not None:
+        checked_signals(events)  # first, so that a wrong shape gets its own error
+        refuse_coarser_signals("events", events.dropna().index, market, terms.session)
     return Evaluation.on(market, signals, terms, events)

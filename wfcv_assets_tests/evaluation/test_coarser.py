@@ -53,3 +53,9 @@ def test_signals_that_skip_no_bar_are_not_from_larger_ones():
 def test_the_last_day_of_a_week_is_a_schedule():
     fridays = pd.Series(True, DAYS.index[DAYS.index.day_of_week == 4])
     assert evaluate(fridays, DAYS, "5 bars").pooled["signals"] == len(fridays)
+
+
+def test_events_from_larger_bars_are_refused_too():
+    events = rose(HOURS, HOURS.index.floor("4h"))
+    with pytest.raises(WfcvError, match=r"`events` has values only at whole steps of 4h"):
+        evaluate(events[::2].reindex(HOURS.index).fillna(0), HOURS, "2 bars", events=events)
