@@ -35,7 +35,10 @@ class Standing(NamedTuple):
 
 
 def markets_left_out(plans: Sequence[Plan]) -> int:
-    """On how many other markets these settings were tried. Perhaps they lost there."""
+    """How many other markets tried settings that these have, or all had. Perhaps those lost.
+
+    Earlier settings count, or a small change after the choice of markets would hide it.
+    """
     if not plans:
         return 0
     log = trial_log(plans[0].project)
@@ -43,10 +46,12 @@ def markets_left_out(plans: Sequence[Plan]) -> int:
     if len(markets) < 2:
         return 0
     ideas = {experiment_key(plan.published.manifest.settings) for plan in plans}
-    return sum(
-        any(idea_key(trial.first.settings) in ideas for trial in log.on(market))
-        for market in set(map(log.market, log.datasets)) - markets
-    )
+    tried = {
+        market: {idea_key(trial.first.settings) for trial in log.on(market)}
+        for market in markets.union(map(log.market, log.datasets))
+    }
+    ideas |= set.intersection(*(tried[market] for market in markets))
+    return sum(bool(ideas & tried[market]) for market in tried.keys() - markets)
 
 
 class StudyPlan:

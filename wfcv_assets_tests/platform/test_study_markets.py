@@ -49,3 +49,10 @@ def test_a_market_that_is_dropped_outdates_the_ranking_and_still_counts(markets,
     assert "`ranking` of long" in said(project, "status")
     assert "also tried on 1 other market" in project.run()["studies"]["long"]["ranking"]
     assert "Warning" not in said(project, "export", "long", "ranking", "ranking.csv")
+
+
+def test_a_dropped_market_still_counts_once_a_setting_has_changed(markets, tmp_path):
+    project = markets.copy(tmp_path / "copy")
+    project.set(vary={"dataset": MARKETS[:2]}, rounds=[9])
+    project.run()
+    assert "also tried on 1 other market" in said(project, "report", "long")
