@@ -49,9 +49,9 @@ def report(
     path = out or project.home / "reports" / f"{title}.html"
     write_text(path, html)
     click.echo("\n".join([text, *([chosen.caution] if chosen else []), f"Wrote {path}"]))
-    for name in names:
-        if project.experiment_folder(name).joinpath("published").exists():
-            warn_if_out_of_date(name)
+    warn_if_out_of_date(
+        *(n for n in names if (project.experiment_folder(n) / "published").exists())
+    )
     if show:
         click.launch(str(path))
 

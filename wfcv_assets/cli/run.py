@@ -147,4 +147,5 @@ def _describe(summary: dict[str, Any]) -> str:
 
 
 def _filled(text: str) -> str:
-    return textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  ")
+    paragraphs = (textwrap.fill(one, 98) for one in text.splitlines())
+    return textwrap.indent("\n".join(paragraphs), "  ")

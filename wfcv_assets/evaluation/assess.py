@@ -48,7 +48,7 @@ class Assessment:
         if not self.holdout:
             return whole.headline, whole.text
         own, scope = self.holdout.verdict, "Over the whole period, holdout included"
-        return own.headline, f"{own.text} {scope}: {whole.headline} {whole.text}"
+        return own.headline, f"{own.text}\n{scope}: {whole.headline} {whole.text}"
 
 
 def judge(evidence: Evidence) -> Judgement:
