@@ -19,7 +19,7 @@ from wfcv_assets.store.files import stat_fingerprint
 from wfcv_assets.store.manifests import BarsManifest, FeaturesManifest
 
 # Raise this with any change that alters a result. All is made again, from fits that still apply.
-RESULTS_VERSION = 3
+RESULTS_VERSION = 4
 
 
 class DatasetPlan:
