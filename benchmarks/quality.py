@@ -134,7 +134,7 @@ def compare(workspace: Workspace, bars: Path, side: str, options: Namespace) -> 
 
 def _thinning_used(project: ScratchProject) -> str:
     cache, keys = project.plan().cache, project.table("folds")["model"].dropna()
-    return ", ".join(map(str, sorted({cache.facts(key)["thin"] for key in keys})))
+    return ", ".join(map(str, sorted({cache.stored(key).manifest.thin for key in keys})))
 
 
 def _thin(text: str) -> str | int:
