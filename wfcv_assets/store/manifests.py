@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import AliasChoices, Field
 
 from wfcv_assets.functions.seals import any_broken
+from wfcv_assets.ingest.continuation import Continuation
 from wfcv_assets.records import Record
 from wfcv_assets.store.files import Checksum
 
@@ -50,6 +51,7 @@ class BarsManifest(TableManifest):
     sources: str = ""
     bar_size: timedelta = timedelta(0)
     next_due: datetime | None = None  # of resampled bars: the earliest `known_at` of another
+    continuation: Continuation | None = None
     has_volume: bool = False
     marks: list[str] = []
     facts: dict[str, str] = {}
