@@ -1,5 +1,7 @@
 """Each table's columns, stated once. Views select them, and what is stored is held to them."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 import pandera.pandas as pa
@@ -104,6 +106,12 @@ SCHEMAS = {
 def columns_of(table: str) -> list[str]:
     """Those that it always has, in order. Settings add more to `features` and `returns`."""
     return [name for name, column in SCHEMAS[table].columns.items() if column.required]
+
+
+def shown(table: str, stored: Collection[str]) -> list[str]:
+    """Those that it always has, and the optional ones that are `stored`, in order."""
+    columns = SCHEMAS[table].columns.items()
+    return [name for name, column in columns if column.required or name in stored]
 
 
 def selection_of(table: str) -> str:
