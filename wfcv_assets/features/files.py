@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from wfcv_assets.errors import WfcvError, listing, suggestion
 from wfcv_assets.features.sources import FeatureFile
 from wfcv_assets.features.timing import time_rows
 from wfcv_assets.functions.columns import check_names, numeric_columns
+from wfcv_assets.ingest.growing import Contents
 from wfcv_assets.ingest.tables.numbers import parse_numbers
 from wfcv_assets.ingest.tables.read import naming_damage, read_table
 from wfcv_assets.ingest.tables.stamps import read_stamps
@@ -36,10 +36,10 @@ _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
 class FeatureTable:
     """A file's rows in the order in which they became known."""
 
-    def __init__(self, source: FeatureFile, path: Path) -> None:
+    def __init__(self, source: FeatureFile, contents: Contents) -> None:
         self._source = source
-        is_parquet = path.suffix.lower() in (".parquet", ".pq")
-        self._file = (_open_parquet if is_parquet else _read_whole)(source, path)
+        is_parquet = contents.path.suffix.lower() in (".parquet", ".pq")
+        self._file = (_open_parquet if is_parquet else _read_whole)(source, contents)
         check_names(self._file.names, source)
         if not len(self._file.first_row):
             raise WfcvError(f"{source} has no rows. Fill it, or leave it out of `features`.")
@@ -123,8 +123,8 @@ class _File(NamedTuple):
     unterminated: bool = False
 
 
-def _read_whole(source: FeatureFile, path: Path) -> _File:
-    table = read_table(path, encoding=source.encoding)
+def _read_whole(source: FeatureFile, contents: Contents) -> _File:
+    table = read_table(contents, encoding=source.encoding)
     named = zip(table.cells.column_names, table.cells.columns, strict=True)
     typed = [(name, _typed(cells, source.decimal or table.decimal)) for name, cells in named]
     # A separator at the end of each line leaves a column with no name and no values.
@@ -134,10 +134,10 @@ def _read_whole(source: FeatureFile, path: Path) -> _File:
     return _File(names, cells.slice(0, 1), cells.column, table.unterminated)
 
 
-def _open_parquet(source: FeatureFile, path: Path) -> _File:
+def _open_parquet(source: FeatureFile, contents: Contents) -> _File:
     """To be read one column at a time, as the whole file may not fit in memory."""
     with naming_damage(str(source)):
-        file = pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16)
+        file = pq.ParquetFile(contents.path, pre_buffer=False, buffer_size=2**16)
         first_row = pa.Table.from_batches(islice(file.iter_batches(1), 1), file.schema_arrow)
     read = naming_damage(str(source))(lambda name: file.read([name])[name])
     return _File(first_row.column_names, first_row, read)

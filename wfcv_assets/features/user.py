@@ -1,6 +1,6 @@
 """Users' own features, from a file or a function, on a dataset's bars."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -25,6 +25,7 @@ from wfcv_assets.functions.lookahead import Leak, find_leaks
 from wfcv_assets.functions.named import Function, existing_file
 from wfcv_assets.functions.seals import Seals, seal
 from wfcv_assets.functions.watching import NO_RERUN, Site, Trace, run_watched
+from wfcv_assets.ingest.growing import Contents
 from wfcv_assets.market.sessions import Session, rows_before
 
 
@@ -72,6 +73,7 @@ def load_features(
     scratch: Path | None = None,
     inputs_due: Mapping[str, datetime] | None = None,
     holdout: pd.Timestamp | None = None,
+    read: Callable[[Path], Contents] = Contents.read,
 ) -> UserFeatures:
     """Read or compute a source, and check it.
 
@@ -82,7 +84,9 @@ def load_features(
     path = existing_file(source.file, site.root)
     screened = bars["close"].to_numpy()[: rows_before(bars.index, holdout)]
     if isinstance(source, FeatureFile):
-        return _from_file(source, path, bars, screened, session, scratch)
+        seals = {str(path): seal(path)}  # first, so that no change goes unnoticed
+        table = FeatureTable(source, replace(read(path.resolve()), path=path))
+        return _from_file(source, table, seals, bars, screened, session, scratch)
     for name in source.inputs:
         if name not in inputs:
             raise WfcvError(f"{source}: input {name!r} is no dataset. {suggestion(name, inputs)}")
@@ -94,14 +98,13 @@ def load_features(
 
 def _from_file(
     source: FeatureFile,
-    path: Path,
+    table: FeatureTable,
+    seals: Seals,
     bars: pd.DataFrame,
     close: np.ndarray,
     session: Session,
     scratch: Path | None,
 ) -> UserFeatures:
-    seals = {str(path): seal(path)}
-    table = FeatureTable(source, path)
     rows = table.rows_known_by(pd.DatetimeIndex(bars["known_at"]))
     values = ColumnStore(table.columns_at(rows), scratch)
     due = next_due(table.known_at, table.period, source.timezone or session.timezone)

@@ -34,9 +34,12 @@ def seal(path: Path) -> str:
 def stamp(path: Path) -> str:
     """Text that changes with every write, since no edit or copy can restore ctime."""
     try:
-        stat = path.stat()
+        return stamp_of(path.stat())
     except OSError:
         return ABSENT
+
+
+def stamp_of(stat: os.stat_result) -> str:
     return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
 

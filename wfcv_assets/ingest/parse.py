@@ -1,6 +1,5 @@
 """One file as rows of numbers. Nothing here looks at another file, so the result can be kept."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,10 +12,11 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.columns import assign_columns
 from wfcv_assets.ingest.contracts import Contract
 from wfcv_assets.ingest.files import is_stray
+from wfcv_assets.ingest.growing import Contents
 from wfcv_assets.ingest.labels import LABELS, label_rows
 from wfcv_assets.ingest.rows import PRICES, Rows, keep_rows
 from wfcv_assets.ingest.settings import BarSettings
-from wfcv_assets.ingest.summary import NO_PRICES, OFF_GRID
+from wfcv_assets.ingest.summary import HALF_WRITTEN, NO_PRICES, OFF_GRID
 from wfcv_assets.ingest.tables.numbers import parse_prices, parse_volumes
 from wfcv_assets.ingest.tables.read import read_tables
 from wfcv_assets.ingest.tables.stamps import read_stamps, split_clock
@@ -75,12 +75,14 @@ class ParsedFile:
 
 
 def parse_file(path: Path, settings: BarSettings) -> list[ParsedFile]:
+    return parse_contents(Contents.read(path), settings)
+
+
+def parse_contents(contents: Contents, settings: BarSettings) -> list[ParsedFile]:
     """Read a file under the `PARSE_SETTINGS`. An archive gives one result per member."""
-    # Taken first: if the file grows meanwhile, its newest bars count as unfinished.
-    seen = time.time_ns() // 1000
-    modified = path.stat().st_mtime_ns // 1000 if path.exists() else 0
+    path, modified, seen = contents.path, contents.extent.modified, contents.seen
     parsed = []
-    for table in read_tables(path, encoding=settings.encoding, skip=is_stray):
+    for table in read_tables(contents, encoding=settings.encoding, skip=is_stray):
         try:
             if isinstance(table, NoTableError):
                 raise table
@@ -109,7 +111,7 @@ def _parse_table(table: Table, file: ParsedFile, settings: BarSettings) -> Parse
     file.skipped_lines = table.skipped
     if table.unterminated and _ends_in_a_cut_cell(table, parts):
         table = replace(table, cells=table.cells[:-1], unterminated=False)
-        file.set_aside["half written"] = 1
+        file.set_aside[HALF_WRITTEN] = 1
     cells = {part: table.cells.column(at) for part, at in parts.items()}
     wall, timely = _read_times(file, cells, settings)
     _read_values(file, cells, settings.decimal or table.decimal)

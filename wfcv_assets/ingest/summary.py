@@ -19,6 +19,8 @@ NO_PRICES = "with no prices"
 OFF_GRID = "off the bars' grid"
 STRAY_TIMES = "far from all other bars"
 BAD_PRINTS = "with bad prints"
+# And where it does not.
+HALF_WRITTEN = "half written"
 
 _FOOTER = re.compile(r"downloaded from|total|^```", re.IGNORECASE)
 _LONG_HOLE = 3  # sessions; holidays take up to two

@@ -14,6 +14,7 @@ from wfcv_assets.functions.findings import LookAheadError
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
 from wfcv_assets.store.datasets import DatasetPlan, next_bars_due
+from wfcv_assets.store.following import extents_read
 from wfcv_assets.store.manifests import FeaturesManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.snapshot import staging
@@ -94,8 +95,12 @@ def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
         return {}
     bars, inputs = plan.bars.read(), {one.name: one.current_bars().read() for one in plan.inputs}
     given = plan.site, bars, inputs, plan.settings.session, plan.folder, next_bars_due(plan.inputs)
-    holdout = plan.settings.holdout_start
-    return {source: load_features(source, *given, holdout) for source in sources}
+    holdout, extents = plan.settings.holdout_start, extents_read(plan.folder, "features")
+    brought: dict[Source, UserFeatures] = {
+        source: load_features(source, *given, holdout, extents.read) for source in sources
+    }
+    extents.save(plan.feature_files)
+    return brought
 
 
 def _columns(names: dict[Source, list[str]]) -> list[str]:

@@ -9,13 +9,14 @@ from pathlib import Path
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.features.sources import Builtin
+from wfcv_assets.features.sources import Builtin, FeatureFile
 from wfcv_assets.functions.watching import Site
 from wfcv_assets.ingest.files import find_files
 from wfcv_assets.project import Project
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable
 from wfcv_assets.store.files import stat_fingerprint
+from wfcv_assets.store.following import followed
 from wfcv_assets.store.manifests import BarsManifest, FeaturesManifest
 
 # Raise this with any change that alters a result. All is made again, from fits that still apply.
@@ -53,6 +54,15 @@ class DatasetPlan:
     def feature_files(self) -> list[Path]:
         named = [s.file for s in self.settings.features if not isinstance(s, Builtin)]
         return self.features.manifest.watched_files(named, self.project.root)
+
+    def followed(self, changing: Iterable[Path]) -> set[Path]:
+        """Those of these files, all just written, that it can read without waiting for them."""
+        tables = {*self.bar_files} | {
+            (self.project.root / Path(source.file).expanduser()).resolve()
+            for source in self.settings.features
+            if isinstance(source, FeatureFile)
+        }
+        return followed(self.folder, tables.intersection(changing))
 
     @property
     def site(self) -> Site:

@@ -10,6 +10,7 @@ import pytest
 import xlwt
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.ingest.growing import Contents
 from wfcv_assets.ingest.tables.read import read_table
 from wfcv_assets_tests.ingest.examples import (
     NEW_YORK,
@@ -226,7 +227,7 @@ def test_an_unknown_close_column_is_asked_for(tmp_path):
 
 def test_any_table_keeps_its_names_and_its_empty_first_rows(tmp_path):
     frame = pd.DataFrame({"ret[5,m]": [None, None, 1.5], 'a"b': [None, 2.0, 3.0], "7": list("xyz")})
-    table = read_table(saved(frame.set_axis(BARS.index[:3]), tmp_path / "a.csv"))
+    table = read_table(Contents.read(saved(frame.set_axis(BARS.index[:3]), tmp_path / "a.csv")))
     assert table.cells.drop_columns("ts").to_pydict() == {
         "ret[5,m]": ["", "", "1.5"],
         'a"b': ["", "2.0", "3.0"],

@@ -134,7 +134,7 @@ def test_holes_and_spikes_are_reported(tmp_path):
         (read_module, "MAX_BYTES", "a.csv"),
         (read_module, "MAX_ROWS", "a.csv"),
         (tables_module, "MAX_ROWS", "a.parquet"),
-        (tables_module, "MAX_UNPACKED_BYTES", "a.csv.gz"),
+        (tables_module, "MAX_TEXT_BYTES", "a.csv.gz"),
     ],
 )
 def test_limits(tmp_path, monkeypatch, module, limit, name):

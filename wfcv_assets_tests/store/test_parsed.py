@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from wfcv_assets.ingest.files import find_files
-from wfcv_assets.ingest.parse import parse_file
+from wfcv_assets.ingest.parse import parse_contents
 from wfcv_assets.ingest.read import read_bars
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.store import parsed
@@ -19,16 +19,16 @@ def parsed_names(tmp_path, monkeypatch):
     """Read through the cache, check the result against a plain read, and say what was parsed."""
     saved(BARS[:40], tmp_path / "raw/NQH24.csv")
     saved(BARS[40:80], tmp_path / "raw/NQM24.zip")
-    (tmp_path / "raw/notes.txt").write_text("No bars here.")
+    (tmp_path / "raw/notes.txt").write_text("No bars here.\n")
 
     def read(**values):
         names, paths, settings = [], find_files("raw", tmp_path), BarSettings(**values)
 
-        def spy(path, settings):
-            names.append(path.stem)
-            return parse_file(path, settings)
+        def spy(contents, settings):
+            names.append(contents.path.stem)
+            return parse_contents(contents, settings)
 
-        monkeypatch.setattr(parsed, "parse_file", spy)
+        monkeypatch.setattr(parsed, "parse_contents", spy)
         cached = parsed.read_bars_cached(paths, settings, tmp_path / "cache")
         plain = read_bars(paths, settings)
         pd.testing.assert_frame_equal(cached.bars, plain.bars, check_exact=True)

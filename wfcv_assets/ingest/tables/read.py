@@ -16,12 +16,12 @@ import pyarrow.parquet
 from python_calamine import CalamineError
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.ingest.growing import MAX_TEXT_BYTES, Contents
 from wfcv_assets.ingest.tables.dbn import dbn_as_csv
 from wfcv_assets.ingest.tables.table import NoTableError, Table
 from wfcv_assets.ingest.tables.text import parse_text
 
 MAX_ROWS = 40_000_000
-MAX_UNPACKED_BYTES = 2 * 2**30
 
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2"}
 _PARQUET, _ZIP, _DBN, _XLS = b"PAR1", b"PK\x03\x04", b"DBN", b"\xd0\xcf\x11\xe0"
@@ -33,9 +33,9 @@ _DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 Found = Iterator[Table | NoTableError]
 
 
-def read_table(path: Path, *, encoding: str = "utf-8") -> Table:
+def read_table(contents: Contents, *, encoding: str = "utf-8") -> Table:
     """The one table in a file."""
-    found = list(read_tables(path, encoding=encoding))
+    path, found = contents.path, list(read_tables(contents, encoding=encoding))
     tables = [table for table in found if isinstance(table, Table)]
     if len(tables) > 1:
         raise WfcvError(f"{path} holds {len(tables)} tables. Save the one to read by itself.")
@@ -45,12 +45,13 @@ def read_table(path: Path, *, encoding: str = "utf-8") -> Table:
 
 
 def read_tables(
-    path: Path, *, encoding: str = "utf-8", skip: Callable[[str], bool] = lambda name: False
+    contents: Contents, *, encoding: str = "utf-8", skip: Callable[[str], bool] = lambda name: False
 ) -> Found:
     """A table per file, member of a zip archive or sheet; where there is none, why not."""
-    with naming_damage(str(path)), path.open("rb") as file:
+    path, text = contents.path, contents.text
+    with naming_damage(str(path)), path.open("rb") if text is None else io.BytesIO(text) as file:
         if _peek(file)[:4] != _ZIP or _is_workbook(file, str(path)):
-            yield from _read(file, str(path), path.stat().st_size, encoding, may_grow=True)
+            yield from _read(file, str(path), contents.extent.size, encoding, may_grow=True)
             return
         archive = zipfile.ZipFile(file)
         members = [
@@ -154,9 +155,9 @@ def _refuse_long(rows: int, source: str) -> None:
 
 
 def _refuse_huge(size: int, source: str) -> None:
-    if size > MAX_UNPACKED_BYTES:
+    if size > MAX_TEXT_BYTES:
         raise WfcvError(
-            f"{source} is over the limit of {MAX_UNPACKED_BYTES / 2**30:g} GB of text in one "
+            f"{source} is over the limit of {MAX_TEXT_BYTES / 2**30:g} GB of text in one "
             "file. Split it by year, or convert it to Parquet."
         )
 

@@ -1,0 +1,149 @@
+"""Reading a file that another program may be writing: appending to it, copying or rewriting it."""
+
+import io
+import os
+import re
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, NamedTuple, Self
+
+import xxhash
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.functions.seals import stamp, stamp_of
+
+MAX_TEXT_BYTES = 2 * 2**30
+# A feed adds less than this in a second, and a copy more.
+FEED_BYTES = 2**18
+
+_PARQUET = b"PAR1"
+_BINARY = re.compile(rb"PAR1|PK\x03\x04|BZh|\x1f\x8b|\x28\xb5\x2f\xfd|ARROW1|FEA1|[^\0]*\0")
+_SAMPLE_BYTES = 2**12
+_STILL_SECONDS, _POLL_SECONDS, _MOST_SECONDS = 1.5, 0.05, 120
+
+
+class Extent(NamedTuple):
+    """How far a file reached: enough to tell later whether it has only been added to."""
+
+    size: int
+    modified: int  # in microseconds since 1970
+    is_text: bool  # plain, and so of use up to any line
+    is_whole: bool  # it ends as a line or a Parquet file does
+    settled: int  # the bytes before its last whole line, which a feed may yet revise
+    sample: str  # a digest of both ends of those
+    is_fed: bool = False  # whole lines have been seen to be added to it
+
+    @classmethod
+    def of(cls, file: IO[bytes], stat: os.stat_result) -> Self:
+        head, tail = _ends(file, stat.st_size)
+        is_text = not _BINARY.match(head) and b"\0" not in tail
+        if is_text:
+            is_whole = tail.endswith((b"\n", b"\r"))
+        else:
+            is_whole = head.startswith(_PARQUET) and tail[len(_PARQUET) :].endswith(_PARQUET)
+        last_line = tail.rfind(b"\n", 0, max(tail.rfind(b"\n"), 0)) + 1
+        settled = stat.st_size - len(tail) + last_line
+        modified = stat.st_mtime_ns // 1000
+        return cls(stat.st_size, modified, is_text, is_whole, settled, _sample(file, settled))
+
+    def continues(self, earlier: "Extent | None", file: IO[bytes]) -> bool:
+        """Whether `file`, which reaches this far, is text that has kept its `earlier` lines."""
+        if earlier is None or not self.is_text or self.settled < earlier.settled:
+            return False
+        return _sample(file, earlier.settled) == earlier.sample
+
+    def trickles_from(self, earlier: "Extent | None", file: IO[bytes]) -> bool:
+        """Whether it has grown since, and at the pace of a feed."""
+        if earlier is None or not self.continues(earlier, file):
+            return False
+        seconds = max((self.modified - earlier.modified) / 1e6, _POLL_SECONDS)
+        return 0 < self.size - earlier.size <= FEED_BYTES * seconds
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A file at one instant. `text` holds its bytes if it is plain text."""
+
+    path: Path
+    stamp: str
+    extent: Extent
+    seen: int  # when it was read, in microseconds since 1970
+    text: bytes | None
+    is_trimmed: bool = False  # of a last line that is being written
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            with path.open("rb") as file:
+                stat, seen = os.fstat(file.fileno()), time.time_ns() // 1000
+                extent, text = Extent.of(file, stat), None
+                if extent.is_text and stat.st_size <= MAX_TEXT_BYTES:
+                    file.seek(0)
+                    # No more, or a line could be newer than the time at which it seems written.
+                    text = file.read(stat.st_size)
+                    extent = Extent.of(io.BytesIO(text), stat)
+        except OSError as error:
+            raise WfcvError(f"Cannot open {path}: {error.strerror}.") from None
+        return cls(path, stamp_of(stat), extent, seen, text)
+
+    def whole_lines(self) -> Self:
+        if not self.text or self.extent.is_whole:
+            return self
+        return replace(self, text=self.text[: self.text.rfind(b"\n") + 1], is_trimmed=True)
+
+
+def read_settled(path: Path, earlier: Extent | None) -> Contents:
+    """The whole lines of a file that grows, or else all of it, once its writer seems done.
+
+    `earlier` is how far it reached when it was last read.
+    """
+    glimpse, give_up = None, time.monotonic() + _MOST_SECONDS
+    while time.monotonic() < give_up:
+        contents = Contents.read(path)
+        now, file = contents.extent, io.BytesIO(contents.text or b"")
+        continues = now.continues(earlier, file)
+        if earlier and continues:
+            gained_lines = earlier.is_whole and now.is_whole and now.size > earlier.size
+            if earlier.is_fed or gained_lines:
+                return replace(contents, extent=now._replace(is_fed=True)).whole_lines()
+        shrank = earlier is not None and not continues and now.size < earlier.size
+        if not shrank and now.trickles_from(glimpse, file):
+            return contents.whole_lines()
+        if _lies_still(contents, _patience(now, shrank=shrank, continues=continues)):
+            return contents
+        glimpse = now
+    raise WfcvError(f"{path} is still being copied or rewritten. Run again once it is whole.")
+
+
+def _patience(now: Extent, *, shrank: bool, continues: bool) -> float:
+    """For how many seconds a file must have lain still to be taken as it is."""
+    if now.is_whole and not now.is_text:
+        return 0
+    if shrank or (now.is_text and now.size and not now.is_whole):
+        return _STILL_SECONDS
+    return 0 if continues or now.size <= FEED_BYTES else _POLL_SECONDS
+
+
+def _lies_still(contents: Contents, seconds: float) -> bool:
+    # A time in the future is from another clock, and tells nothing.
+    age = max(time.time() - contents.extent.modified / 1e6, 0)
+    until = time.monotonic() + seconds - age
+    while stamp(contents.path) == contents.stamp:
+        if time.monotonic() >= until:
+            return True
+        time.sleep(_POLL_SECONDS)
+    return False
+
+
+def _ends(file: IO[bytes], size: int) -> tuple[bytes, bytes]:
+    """The start and the end of the first `size` bytes."""
+    length = min(size, _SAMPLE_BYTES)
+    file.seek(0)
+    head = file.read(length)
+    file.seek(size - length)
+    return head, file.read(length)
+
+
+def _sample(file: IO[bytes], size: int) -> str:
+    return xxhash.xxh3_64_hexdigest(b"".join(_ends(file, size)))
