@@ -1,5 +1,6 @@
 """What the fold recipe asks of a kind of model."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from wfcv_assets.targets.task import PERCENTILE_STEPS
 # The parameters that nested selection chooses among.
 Candidate = dict[str, Any]
 TEXT_FILE = "model.txt"
+_LARGEST_POWER = 709.0  # of e, in a float
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,12 @@ class Learner(Protocol):
 def library_version(name: str) -> str:
     """Without importing it."""
     return f"{name} {version(name)}"
+
+
+def logistic(log_odds: np.ndarray) -> np.ndarray:
+    """By C's `exp`, as in LightGBM. NumPy's differs in the last bit; SciPy is slow to import."""
+    powers = map(math.exp, np.minimum(-log_odds, _LARGEST_POWER).ravel().data)
+    return 1 / (1 + np.fromiter(powers, float, log_odds.size).reshape(log_odds.shape))
 
 
 def score_summary(predictions: np.ndarray) -> np.ndarray:

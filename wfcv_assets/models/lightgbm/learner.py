@@ -1,17 +1,17 @@
 """One LightGBM fit that serves every number of rounds. Nothing here touches a disk."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.models.explanation import Contributions, in_probability
-from wfcv_assets.models.learner import Candidate, Fit, TrainingSet, library_version
+from wfcv_assets.models.learner import Candidate, Fit, TrainingSet, library_version, logistic
+from wfcv_assets.models.lightgbm.forest import Forest, Reach, Splits
 from wfcv_assets.models.lightgbm.parameters import check_columns, check_loss_scale, grid_parameters
 from wfcv_assets.models.lightgbm.settings import ModelSettings
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     import lightgbm
 
 _FIT_VERSION = 1  # raise it with any change here that alters a fit
-_TREES_PER_PASS = 25
 _BINS_WHEN_THINNED = 63
 
 
@@ -39,10 +38,10 @@ class BoosterFit(Fit):
         return lightgbm.Booster(model_str=self.model)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        return _staged_predictions(self.booster(), self.model, features, self.rounds)
+        return self._predictor(features, self.rounds)
 
     def importance(self, candidate: Candidate) -> np.ndarray:
-        return self.booster().feature_importance("gain", candidate["rounds"])
+        return self._predictor.forest.gains(candidate["rounds"])
 
     def contributions(self, features: np.ndarray, candidate: Candidate) -> Contributions:
         shares = self.booster().predict(
@@ -59,6 +58,10 @@ class BoosterFit(Fit):
 
     def trees_used(self, candidate: Candidate) -> int:
         return min(candidate["rounds"], self.trees)
+
+    @cached_property
+    def _predictor(self) -> "_Predictor":
+        return _Predictor(self.model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +116,7 @@ class LightGbmLearner:
             final = _training_predictions(booster)
             predictions = np.array([held.get(rounds, final) for rounds in self.rounds])
         else:
-            predictions = _staged_predictions(booster, model, data.calibration, self.rounds)
+            predictions = _Predictor(model)(data.calibration, self.rounds)
         return self.load(model=model, parameters=parameters, **data.summary(predictions))
 
     def load(self, **fields: Any) -> BoosterFit:
@@ -139,37 +142,25 @@ def _training_predictions(booster: "lightgbm.Booster") -> np.ndarray:
     return seen[0]
 
 
-def _staged_predictions(
-    booster: "lightgbm.Booster", model: str, features: np.ndarray, rounds: tuple[int, ...]
-) -> np.ndarray:
-    """Every candidate's predictions for the price of the largest, each equal to LightGBM's own.
+class _Predictor:
+    """Every candidate's predictions, each equal to LightGBM's own."""
 
-    Summing stages of raw scores would differ in the last bit, and that flips the signal of each
-    row that ties with the threshold. So leaves are added one tree at a time, as LightGBM does.
-    """
-    from scipy.special import expit
+    def __init__(self, model: str) -> None:
+        self.forest, self._classifies = Forest(model), _classifies(model)
+        self._reach = Splits(self.forest).reach if self.forest.is_plain else _lightgbm_reach(model)
 
-    if not len(features):
-        return np.empty((len(rounds), 0))
-    leaves = [np.array(line.split(), float) for line in re.findall(r"\nleaf_value=(.*)", model)]
-    ends = [min(count, len(leaves)) for count in rounds]
-    total, staged = np.zeros(len(features)), {}
-    for start, end in pairwise(sorted({*range(0, ends[-1], _TREES_PER_PASS), *ends})):
-        reached = booster.predict(
-            features,
-            start_iteration=start,
-            num_iteration=end - start,
-            pred_leaf=True,
-            num_threads=1,
-        )
-        for values, leaf in zip(
-            leaves[start:end], np.reshape(reached, (len(total), -1)).T, strict=True
-        ):
-            total += values.take(leaf)
-        if end in ends:
-            staged[end] = total.copy()
-    scores = np.array([staged[end] for end in ends])
-    return expit(scores) if _classifies(model) else scores
+    def __call__(self, features: np.ndarray, rounds: tuple[int, ...]) -> np.ndarray:
+        scores = self.forest.scores(features, rounds, self._reach)
+        return logistic(scores) if self._classifies else scores
+
+
+def _lightgbm_reach(model: str) -> Reach:
+    import lightgbm
+
+    booster = lightgbm.Booster(model_str=model)
+    return lambda rows: np.reshape(
+        booster.predict(rows, pred_leaf=True, num_threads=1), (len(rows), -1)
+    ).T.copy()
 
 
 def _classifies(model: str) -> bool:

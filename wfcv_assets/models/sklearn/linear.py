@@ -13,7 +13,7 @@ import numpy as np
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.models.explanation import Contributions, in_probability
-from wfcv_assets.models.learner import Candidate, Fit, TrainingSet, library_version
+from wfcv_assets.models.learner import Candidate, Fit, TrainingSet, library_version, logistic
 
 _FIT_VERSION = 1  # raise it with any change here that alters a fit
 _MOST_ITERATIONS = 10_000
@@ -163,15 +163,13 @@ class LinearLearner:
 
     def predict(self, numbers: _Numbers, features: np.ndarray) -> np.ndarray:
         """Term by term, as the last bit of a matrix product depends on how many rows it has."""
-        from scipy.special import expit
-
         scores = np.repeat(numbers.intercepts[:, None], len(features), axis=1)
         for start in range(0, len(features), _ROWS_PER_PASS):
             rows = slice(start, start + _ROWS_PER_PASS)
             columns = np.ascontiguousarray(numbers.standardize(features[rows]).T)
             for coefficients, values in zip(numbers.coefficients.T, columns, strict=True):
                 scores[:, rows] += coefficients[:, None] * values
-        return expit(scores) if self.classifies else scores
+        return logistic(scores) if self.classifies else scores
 
     def _line(
         self, rows: np.ndarray, data: TrainingSet, candidate: Candidate
