@@ -52,9 +52,12 @@ class Held(Snapshot[Kind]):
             raise DamagedFileError(self.target / name)
         return content
 
+    def read(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        return pa.parquet.ParquetFile(self.content(name)).read(columns)
+
     def take(self, name: str, columns: list[str] | None = None) -> pa.Table:
         """Read a Parquet file, and let go of its memory."""
-        table = pa.parquet.ParquetFile(self.content(name)).read(columns)
+        table = self.read(name, columns)
         del self._contents[name]
         return table
 

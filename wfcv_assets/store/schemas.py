@@ -24,6 +24,10 @@ _KINDS = {
     "cv_loss oos_loss gain drift value": pa.Column(float, nullable=True),
     "label": pa.Column(float, pa.Check.isin([0, 1]), nullable=True),
     "direction": pa.Column(np.int8, pa.Check.isin([-1, 0, 1])),
+    # What was stored before there were positions has none.
+    "position": pa.Column(
+        "Int8", pa.Check.isin([-1, 0, 1]), nullable=True, coerce=True, required=False
+    ),
     "signal tradable complete chosen opened edge": pa.Column(bool),
     "fold_id train_rows rows_purged val_rows signals": pa.Column(int),
     "rounds trees": pa.Column("Int64", nullable=True, coerce=True),
@@ -79,7 +83,7 @@ _TABLES: dict[str, tuple[str, list[pa.Check]]] = {
         "ts known_at fold prediction signal label forward_return label_end outcome",
         [_IN_ORDER, _KNOWN_LATER, _ENDS_LATER, _PREDICTED],
     ),
-    "signals": (_SIGNALS, []),
+    "signals": (f"{_SIGNALS} position", []),
     "candidates": ("ts fold settings rounds prediction signal", []),
     "candidate_scores": (
         "fold settings rounds threshold cv_loss oos_loss chosen short_threshold",
@@ -87,7 +91,7 @@ _TABLES: dict[str, tuple[str, list[pa.Check]]] = {
     ),
     "importance": ("fold feature gain drift", []),
     "metrics": ("fold metric item value", []),
-    "issued": (f"{_SIGNALS} issued_at model", [_IN_ORDER]),
+    "issued": (f"{_SIGNALS} issued_at model position", [_IN_ORDER]),
     "trials": ("trial first_experiment scored_at settings", []),
     "trial_results": (
         "trial experiment judged_at wfcv_version data_digest last_session holdout opened edge "
@@ -115,9 +119,14 @@ def shown(table: str, stored: Collection[str]) -> list[str]:
 
 
 def selection_of(table: str) -> str:
-    """Its columns in SQL. A table with optional ones is stored just as it is shown."""
+    """Its files' columns in SQL. A table with optional ones is stored just as it is shown.
+
+    But `signals` is cut from the files of `oos`, and its `position` is stored apart.
+    """
     always = columns_of(table)
-    return ", ".join(always) if always == list(SCHEMAS[table].columns) else "*"
+    return (
+        ", ".join(always) if table == "signals" or always == list(SCHEMAS[table].columns) else "*"
+    )
 
 
 def validated(frame: pd.DataFrame, *tables: str) -> pd.DataFrame:

@@ -44,6 +44,7 @@ def published_queries(folder: Path) -> dict[str, str]:
     return {
         table: f"SELECT {selection_of(table)} FROM {scan(folder, pattern)}"
         for table, pattern in PUBLISHED.items()
+        if table in SCHEMAS
     }
 
 
