@@ -120,14 +120,14 @@ def _checked_columns(
     history: History, scratch: Path | None, opened: Opener
 ) -> tuple[ColumnStore, Findings]:
     with opened() as function:
-        values = ColumnStore(_columns(function, history, 0, len(history.bars)), scratch)
+        values = ColumnStore(feature_columns(function, history, 0, len(history.bars)), scratch)
     # Loaded again, or what the first call cached in its module would carry the future along.
     with opened(quiet=True) as function:
-        columns = partial(_columns, function, history)
+        columns = partial(feature_columns, function, history)
         return values, find_leaks(function.name, columns, history, values)
 
 
-def _columns(
+def feature_columns(
     function: UserFunction, history: History, start: int, stop: int
 ) -> Iterator[tuple[str, np.ndarray]]:
     frame = function.on(history, start, stop)

@@ -41,6 +41,11 @@ _NAMES = {
 _ROWS_EXAMINED = 200
 
 
+def names_of(part: str) -> list[str]:
+    """What vendors call this column, as `plain_name` spells it, in order of preference."""
+    return _NAMES[part].split()
+
+
 def assign_columns(table: Table, stated: Columns) -> dict[str, int]:
     """The position of each part that the table has. `time` and `close` are always among them.
 

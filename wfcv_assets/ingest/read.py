@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.ingest.continuation import Continuation
 from wfcv_assets.ingest.continuous import make_continuous
 from wfcv_assets.ingest.contracts import Contract
 from wfcv_assets.ingest.merge import drop_forming, find_overlaps, stack
@@ -44,6 +45,7 @@ class Reading:
     bar_size: pd.Timedelta
     summary: Summary
     unconfirmed_from: pd.Timestamp | None
+    continuation: Continuation
     next_due: pd.Timestamp | None = None
 
 
@@ -73,7 +75,8 @@ def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = pars
     unconfirmed = files[rows["file"][-1]].unterminated
     bars = _as_frame(rows, contracts)
     last = bars["known_at"].iloc[-1] if unconfirmed else None
-    reading = Reading(bars, pd.Timedelta(size).as_unit("us"), summary, last)
+    bar_size = pd.Timedelta(size).as_unit("us")
+    reading = Reading(bars, bar_size, summary, last, Continuation.of(bars, bar_size, summary.rolls))
     if settings.resample is None:
         return reading
     return _resampled(reading, parse_duration(settings.resample), settings.session)
@@ -96,7 +99,8 @@ def _resampled(fine: Reading, size: pd.Timedelta, session: Session) -> Reading:
     # A half-written line can change only the bar that it is part of.
     unconfirmed = None if waiting else fine.unconfirmed_from
     due = next_bar_due(fine.bars["known_at"].iloc[-1], size, session)
-    return Reading(bars, size, summary, unconfirmed, due)
+    continuation = Continuation.of(fine.bars, fine.bar_size, summary.rolls, waiting)
+    return Reading(bars, size, summary, unconfirmed, continuation, due)
 
 
 def _parse_all(paths: Sequence[Path], settings: BarSettings, parse: Parser) -> list[ParsedFile]:

@@ -64,5 +64,9 @@ def adjust_forward(rows: Rows, rolls: Sequence[Roll], *, by_difference: bool) ->
         level = rows["close"][roll.old_row]
         for name in PRICES:
             raw = rows[name][roll.row : end]
-            # In this order, a price equal to `new_price` comes out as exactly `level`.
-            raw[:] = raw - roll.new_price + level if by_difference else raw / roll.new_price * level
+            raw[:] = adjusted(raw, roll.new_price, level, by_difference=by_difference)
+
+
+def adjusted(raw: np.ndarray, price: float, level: float, *, by_difference: bool) -> np.ndarray:
+    """In this order, a raw price equal to `price` comes out as exactly `level`."""
+    return raw - price + level if by_difference else raw / price * level

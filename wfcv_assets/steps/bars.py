@@ -32,6 +32,7 @@ def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
             sources=plan.bar_files_key,
             bar_size=reading.bar_size,
             next_due=reading.next_due,
+            continuation=reading.continuation,
             has_volume=bool((unsealed if len(unsealed) else reading.bars)["volume"].gt(0).any()),
             unconfirmed_from=reading.unconfirmed_from,
             marks=weekly_marks(reading.bars, session),

@@ -106,7 +106,8 @@ class DatasetPlan:
     @property
     def bars_due(self) -> bool:
         files_changed = self.bars.manifest.sources != self.bar_files_key
-        return files_changed or not self.bars.matches(self.bars_key)
+        from_before_live = self.bars.manifest.continuation is None
+        return files_changed or from_before_live or not self.bars.matches(self.bars_key)
 
     @property
     def features_due(self) -> bool:

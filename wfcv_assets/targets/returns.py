@@ -135,19 +135,31 @@ def compute_returns(
     times, horizon = bars.index, Horizon.resolve(settings.horizon, bar_size)
     volatility = trailing_volatility(bars["close"].to_numpy(), settings.volatility_bars, unit)
     prompt = _outcomes(bars, bar_size, horizon, settings, session, unit)
+    table = delayed(prompt, settings.entry_delay).assign(
+        volatility=volatility,
+        known_at=pd.DatetimeIndex(bars["known_at"]),
+        tradable=is_tradable(bars, bar_size, settings, session, unit),
+    )
+    return table[within_hours(times, settings.hours, session)] if settings.hours else table
+
+
+def is_tradable(
+    bars: pd.DataFrame,
+    bar_size: pd.Timedelta,
+    settings: ReturnSettings,
+    session: Session,
+    unit: ReturnUnit,
+) -> np.ndarray:
+    """Whether the market's hours let a trade after each bar begin and end."""
+    horizon = Horizon.resolve(settings.horizon, bar_size)
     known_at = pd.DatetimeIndex(bars["known_at"])
     delay = settings.entry_delay * bar_size if horizon.clock else timedelta(0)
     in_session = (
         session.locate(known_at).is_open
         & session.locate(known_at + delay).is_open
-        & horizon.ends_in_session(times + delay, session)
+        & horizon.ends_in_session(bars.index + delay, session)
     )
-    table = delayed(prompt, settings.entry_delay).assign(
-        volatility=volatility,
-        known_at=known_at,
-        tradable=in_session | has_daily_opens(bars, bar_size, unit),
-    )
-    return table[_within_hours(times, settings.hours, session)] if settings.hours else table
+    return in_session | has_daily_opens(bars, bar_size, unit)
 
 
 def with_own_columns(table: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
@@ -231,7 +243,7 @@ def delayed(outcomes: pd.DataFrame, bars: int) -> pd.DataFrame:
     return outcomes.shift(-bars)[reachable].reindex(outcomes.index)
 
 
-def _within_hours(times: pd.DatetimeIndex, hours: str, session: Session) -> np.ndarray:
+def within_hours(times: pd.DatetimeIndex, hours: str, session: Session) -> np.ndarray:
     start, end = _read_hours(hours)
     wall = session.wall_clock(times)
     clock = wall - wall.normalize()
