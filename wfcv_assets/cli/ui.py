@@ -21,6 +21,7 @@ _SECONDS_TO_STOP = 15
 _WITHOUT = {
     "keep_current": "new bars and settings will not be followed",
     "show_status": "the check up_to_date will not follow `wfcv status`",
+    "tidy_history": "Dagster's history will grow with every update",
 }
 
 

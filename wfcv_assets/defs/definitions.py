@@ -13,6 +13,7 @@ from wfcv_assets.defs.assets import build_asset
 from wfcv_assets.defs.deployment import Deployment
 from wfcv_assets.defs.outline import Outline
 from wfcv_assets.defs.resources import Workspace, workspace_resource
+from wfcv_assets.defs.retention.sensor import tidy_history
 from wfcv_assets.defs.sensor import keep_current
 from wfcv_assets.defs.status import show_status, up_to_date
 from wfcv_assets.errors import WfcvError, suggestion
@@ -32,11 +33,13 @@ def build_definitions(
     project: str | PathLike[str],
     prefix: str | Sequence[str] | None = None,
     upstream: Mapping[str, Upstream] | None = None,
+    keep_history: bool = False,
 ) -> dg.Definitions:
     """The assets, checks, jobs and sensors of the project in this folder, to merge with your own.
 
     `prefix` goes before each asset's key, and into every other name: give each project its own.
     `upstream` maps a dataset to the asset that writes its files, or to that asset's key.
+    `keep_history` leaves out the sensor that deletes this project's old runs.
     """
     root = project_root(Path(project))
     outline, words = Outline.load(root), [prefix] if isinstance(prefix, str) else prefix or []
@@ -47,7 +50,7 @@ def build_definitions(
     for name in (upstream or {}).keys() - datasets:
         raise WfcvError(f"upstream: there is no dataset {name!r}. {suggestion(name, datasets)}")
     writers = {name: _keys_of(asset) for name, asset in (upstream or {}).items()}
-    return definitions_of(Deployment(root, True, parts, writers), outline)
+    return definitions_of(Deployment(root, True, parts, writers, keep_history), outline)
 
 
 @dg.definitions
@@ -77,11 +80,14 @@ def definitions_of(
     ]
     assets = [build_asset(deployment, node) for node in outline.nodes]
     made = [key for asset in assets for key in asset.check_keys]
+    sensors = [keep_current(deployment, graph, jobs), show_status(deployment, graph, made)]
+    if not deployment.keeps_history:
+        sensors.append(tidy_history(deployment, graph, [sensor.name for sensor in sensors]))
     return dg.Definitions(
         assets=assets,
         asset_checks=checks,
         jobs=jobs,
-        sensors=[keep_current(deployment, graph, jobs), show_status(deployment, graph, made)],
+        sensors=sensors,
         resources={deployment.resource: workspace or workspace_resource(deployment)},
         executor=None if deployment.shared else dg.in_process_executor,
     )

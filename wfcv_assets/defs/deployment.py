@@ -21,6 +21,7 @@ class Deployment:
     shared: bool = False
     prefix: tuple[str, ...] = ()
     upstream: Mapping[str, list[dg.AssetKey]] = field(default_factory=dict)
+    keeps_history: bool = False
 
     def key(self, asset: Asset) -> dg.AssetKey:
         return dg.AssetKey([*self.prefix, *asset])

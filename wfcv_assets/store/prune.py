@@ -1,6 +1,7 @@
 """Delete what can be rebuilt and no experiment needs. Inputs and logs always stay."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from wfcv_assets.cv.records import Choice
@@ -29,7 +30,7 @@ def prune(project: Project, dry_run: bool = False) -> dict[Path, int]:
             for path in sorted(folder.glob("*"))
             if path.is_dir() and path.name not in names
         ]
-        sizes = {path: _size(path) for path in unneeded}
+        sizes = {path: size_of(path) for path in unneeded}
         if not dry_run:
             # Older logs can be told only by the results that are about to go.
             remember_owners(project)
@@ -73,5 +74,9 @@ def _is_unfinished(project: Project, name: str) -> bool:
     return any(fold.labels.current and not fold.boosters.current for fold in folds)
 
 
-def _size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+def size_of(folder: Path) -> int:
+    size = 0
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):  # SQLite's logs come and go while the UI is up
+            size += path.stat().st_size * path.is_file()
+    return size

@@ -9,6 +9,10 @@ import sqlalchemy
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 
+# With a write-ahead log, a power cut can lose the last events but corrupt nothing. While any
+# connection is open, that log would stay as large as it has ever been.
+_PRAGMAS = "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8000000;"
+
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
     """The one-file SQLite event log, with its connections kept open.
@@ -24,10 +28,7 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
             connect_args={"timeout": 30},
             max_overflow=-1,
         )
-        # With a write-ahead log, a power cut can then lose the last events but corrupt nothing.
-        sqlalchemy.event.listen(
-            engine, "connect", lambda con, _: con.execute("PRAGMA synchronous = NORMAL")
-        )
+        sqlalchemy.event.listen(engine, "connect", lambda con, _: con.executescript(_PRAGMAS))
         return engine
 
     @contextmanager

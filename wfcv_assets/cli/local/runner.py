@@ -18,6 +18,7 @@ from wfcv_assets.defs.liveness import alive, end_dead_runs
 from wfcv_assets.defs.next_runs import merge, next_run, plan_of
 from wfcv_assets.defs.outline import Outline
 from wfcv_assets.defs.resources import Workspace
+from wfcv_assets.defs.retention.trim import trim_history
 from wfcv_assets.defs.status import clear_unrun_checks, report_status, shown_status
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.graph import PHASES, Asset
@@ -52,6 +53,7 @@ def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
             oos = workspace.deployment.key(Asset(name, "oos"))
             if name in failed or not ((shown := shown_status(instance, oos)) and shown.passed):
                 report_status(instance, workspace.deployment, oos)
+        trim_history(instance, workspace.deployment)
     return failed
 
 
