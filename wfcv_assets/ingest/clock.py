@@ -10,7 +10,7 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.parse import ParsedFile
-from wfcv_assets.ingest.rows import show_time
+from wfcv_assets.ingest.rows import joined, show_time
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.tables.stamps import split_clock, wall_times
 from wfcv_assets.market.sessions import CME_GLOBEX, Session, instants_of
@@ -126,7 +126,7 @@ class _Check:
         self, files: list[ParsedFile], size: np.timedelta64, stated: Clock, session: Session
     ) -> None:
         self._files, self._size, self._stated, self._session = files, size, stated, session
-        self._stamps = np.concatenate([file.rows["stamp"] for file in files])
+        self._stamps = joined([file.rows["stamp"] for file in files])
 
     def fault(self, clock: Clock) -> _Fault | None:
         """Weeks that `clock` puts in closures, if other clocks fit them far better."""
@@ -200,9 +200,8 @@ class _Check:
             wall = pd.DatetimeIndex(wall_times(stamps, self._stated.timezone) - ahead)
             local = wall.tz_localize(zone, ambiguous=False, nonexistent="shift_forward")
             stamps = instants_of(local)
-        return clock.on_calendar_dates(stamps, self._session) - self._size * (
-            clock.stamp == "close"
-        )
+        stamps = clock.on_calendar_dates(stamps, self._session)
+        return stamps - self._size if clock.stamp == "close" else stamps
 
 
 def _best(fits: dict[Clock, _Fit]) -> list[Clock]:

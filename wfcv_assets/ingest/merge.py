@@ -12,7 +12,16 @@ import numpy as np
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.contracts import Contract
 from wfcv_assets.ingest.parse import ParsedFile
-from wfcv_assets.ingest.rows import PRICES, Rows, differ, keep_rows, show_time
+from wfcv_assets.ingest.rows import (
+    PRICES,
+    Rows,
+    differ,
+    joined,
+    keep_rows,
+    show_time,
+    span_of,
+    ticks,
+)
 from wfcv_assets.ingest.summary import Summary
 
 _CORRECTION = re.compile(r"(?<![a-z])(correct|fix(es)?(?![a-z])|patch|revis|amend)", re.IGNORECASE)
@@ -21,6 +30,8 @@ _CORRECTION = re.compile(r"(?<![a-z])(correct|fix(es)?(?![a-z])|patch|revis|amen
 def drop_forming(file: ParsedFile) -> int:
     """Remove the bars that had not closed when the file was written, and count them."""
     ts, written = file.rows["ts"], np.datetime64(file.seen, "us")
+    if span_of(file.rows["known_at"])[1] <= min(written, np.datetime64(file.modified, "us")):
+        return 0
     # Copies and archives reset a modification time. It is believed only if it fits the last bar.
     if ts.max(where=ts <= written, initial=ts.min()) <= np.datetime64(file.modified, "us"):
         written = min(written, np.datetime64(file.modified, "us"))
@@ -41,14 +52,14 @@ def stack(files: list[ParsedFile], prefer: Sequence[str]) -> tuple[Rows, list[Co
     numbers = {contract.identity: number for number, contract in enumerate(contracts)}
     for position, file in enumerate(files):
         renumbered = [numbers.get(contract.identity, -1) for contract in file.contracts]
-        file.rows["contract"] = np.array(renumbered, np.int32)[file.rows["contract"]]
+        if renumbered != list(range(len(renumbered))):
+            file.rows["contract"] = np.array(renumbered, np.int32)[file.rows["contract"]]
         file.rows["file"] = np.full(len(file.rows["ts"]), position, np.int32)
     names = ["ts", "known_at", *PRICES, "volume", "contract", "file"]
     names += ["raw_close"] * all(file.is_own_table for file in files)
     rows = {}
     for name in names:
-        pieces = [file.rows.pop(name) for file in files]
-        rows[name] = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+        rows[name] = joined([file.rows.pop(name) for file in files])
     for file in files:
         file.rows.clear()
     key = rows["ts"].view(np.int64)
@@ -63,7 +74,7 @@ def find_overlaps(
     rows: Rows, files: Sequence[ParsedFile], prefer: Sequence[str], summary: Summary
 ) -> np.ndarray:
     """The rows to drop. Of those for one bar the last stands, as its file has most authority."""
-    ts, contract = rows["ts"], rows["contract"]
+    ts, contract = ticks(rows["ts"]), rows["contract"]
     older = np.flatnonzero((ts[1:] == ts[:-1]) & (contract[1:] == contract[:-1]))
     differs = {
         name: differ(rows[name][older], rows[name][older + 1]) for name in (*PRICES, "volume")
@@ -120,7 +131,8 @@ def _rank(source: str, prefer: Sequence[str]) -> tuple[int, bool]:
 
 def _authority(file: ParsedFile, prefer: Sequence[str]) -> tuple[object, ...]:
     """After its rank: the file that ends later, then that which starts later, then by name."""
-    return _rank(file.source, prefer), file.rows["ts"].max(), file.rows["ts"].min(), file.source
+    first, last = span_of(file.rows["ts"])
+    return _rank(file.source, prefer), last, first, file.source
 
 
 def _in_order(files: Sequence[ParsedFile]) -> list[Contract]:
@@ -132,7 +144,7 @@ def _in_order(files: Sequence[ParsedFile]) -> list[Contract]:
             if len(file.contracts) > 1:
                 ts = ts[file.rows["contract"] == code]
             if len(ts):
-                sightings.append((ts.min(), contract))
+                sightings.append((span_of(ts)[0], contract))
     first: dict[object, Contract] = {}
     for _, contract in sorted(sightings, key=lambda sighting: sighting[0]):
         first.setdefault(contract.identity, contract)

@@ -10,7 +10,7 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.clock import Clock, refuse_wrong_clock
 from wfcv_assets.ingest.daily import place_daily
 from wfcv_assets.ingest.parse import ParsedFile
-from wfcv_assets.ingest.rows import keep_rows, run_starts
+from wfcv_assets.ingest.rows import ascends, joined, keep_rows, remainders, run_starts, ticks
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.size import DAY
 from wfcv_assets.ingest.tables.stamps import localize
@@ -39,9 +39,9 @@ def place(files: Sequence[ParsedFile], size: np.timedelta64, settings: BarSettin
     for file in vendors:
         clock = Clock.stated(file, settings)
         file.rows["stamp"] = clock.on_calendar_dates(file.rows["stamp"], settings.session)
-    stamps = np.concatenate([file.rows["stamp"] for file in vendors])
+    stamps = joined([file.rows["stamp"] for file in vendors])
     order: np.ndarray | slice = slice(None)
-    if not (stamps[1:] > stamps[:-1]).all():
+    if not ascends(stamps):
         stamps, order = np.unique(stamps, return_inverse=True)
     spans = (column[order] for column in _spans(stamps, size, settings))
     ends = np.cumsum(list(map(len, vendors)))[:-1]
@@ -49,13 +49,13 @@ def place(files: Sequence[ParsedFile], size: np.timedelta64, settings: BarSettin
     for file, *span, on_grid in zip(vendors, *(np.split(c, ends) for c in spans), strict=True):
         file.rows["ts"], file.rows["known_at"] = span
         keep_rows(file.rows, on_grid)
-        dropped += int((~on_grid).sum())
+        dropped += len(on_grid) - int(np.count_nonzero(on_grid))
     return dropped
 
 
 def is_stray_time(ts: np.ndarray) -> np.ndarray:
     """Mark the few sorted times that lie long before or after the body of the data."""
-    starts = np.append(0, np.flatnonzero(np.diff(ts) > _LONGEST_CLOSURE) + 1)
+    starts = np.append(0, np.flatnonzero(np.diff(ticks(ts)) > _LONGEST_CLOSURE // _TICK) + 1)
     sizes = np.diff(starts, append=len(ts))
     body = np.flatnonzero(sizes > _MOST_STRAYS)
     strays = np.zeros(len(ts), dtype=bool)
@@ -122,7 +122,7 @@ def _on_grid(
     stamps: np.ndarray, size: np.timedelta64, session: Session, *, at_close: bool
 ) -> np.ndarray:
     """False for a row that keeps to no grid of the bars, like a live quote after the last one."""
-    phase = stamps.view(np.int64) % (size // _TICK)
+    phase = remainders(stamps, size)
     if (phase == phase[0]).all():
         return np.ones(len(stamps), dtype=bool)
     steps = np.diff(stamps)

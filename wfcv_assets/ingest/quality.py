@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfcv_assets.ingest.rows import Rows, run_starts, usual
+from wfcv_assets.ingest.rows import Rows, moves_of, rows_above, run_of, run_starts, usual
 from wfcv_assets.market.sessions import Session
 
 _TIMES_THE_USUAL_MOVE = 20
@@ -34,14 +34,14 @@ def find_spikes(rows: Rows) -> np.ndarray:
     close = rows["close"]
     starts = run_starts(rows["session"])
     counts = np.diff(starts, append=len(close))
-    move = np.abs(np.diff(close, prepend=close[0]))
+    move = moves_of(close, close[0])
     mean_move = np.add.reduceat(move, starts) / counts
     typical = np.nan_to_num(usual(mean_move), nan=np.median(move[: counts[0] + 100]))
-    limit = np.repeat(np.where(typical > 0, _TIMES_THE_USUAL_MOVE * typical, np.inf), counts)
-    reach = np.maximum(move, rows["high"] - rows["low"])
-    wide = np.flatnonzero(reach > limit)
+    limit = np.where(typical > 0, _TIMES_THE_USUAL_MOVE * typical, np.inf)
+    reach = rows["high"] - rows["low"]
+    wide = rows_above(np.maximum(move, reach, out=reach), limit, starts)
     before, after = close[np.maximum(wide - 1, 0)], close[np.minimum(wide + 1, len(close) - 1)]
-    returns = (move[wide] > limit[wide]) & (np.abs(after - before) < move[wide] / 4)
+    returns = (move[wide] > limit[run_of(wide, starts)]) & (np.abs(after - before) < move[wide] / 4)
     implausible = reach[wide] > _IMPLAUSIBLE_SHARE * np.abs(before)
     way_back = np.isin(wide - 1, wide[returns])
     return rows["ts"][wide[(returns | implausible) & ~way_back]]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.continuation import Continuation
@@ -162,13 +163,16 @@ def _begin_summary(
 
 def _as_frame(rows: Rows, contracts: list[Contract]) -> pd.DataFrame:
     names = pa.array([contract.name for contract in contracts], pa.large_string())
+    starts = run_starts(rows["contract"])
+    ends = np.append(starts[1:], len(rows["contract"]))
+    runs = pa.RunEndEncodedArray.from_arrays(ends, names.take(rows["contract"][starts]))
     columns = {
         "known_at": pd.DatetimeIndex(rows.pop("known_at"), tz="UTC").array,
         "session": pd.arrays.ArrowExtensionArray(pa.array(rows.pop("session"))),
     }
     for name in (*PRICES, "volume"):
         columns[name] = _unshared(rows[name], columns)
-    columns["contract"] = pd.array(names.take(rows["contract"]), dtype="str")
+    columns["contract"] = pd.array(pc.run_end_decode(runs), dtype="str")
     columns["raw_close"] = _unshared(rows["raw_close"], columns)
     return pd.DataFrame(columns, pd.DatetimeIndex(rows["ts"], tz="UTC", name="ts"), copy=False)
 

@@ -4,6 +4,7 @@ This reads the whole series, so it may stop a read but must never decide a price
 """
 
 from collections.abc import Iterator
+from itertools import accumulate
 from math import ceil, log
 
 import numpy as np
@@ -57,15 +58,17 @@ def _patterns(
     due: np.ndarray,
 ) -> Iterator[bool]:
     def at_expiries(among: np.ndarray) -> list[int | None]:
-        each = [gaps.widest(among[(among >= start) & (among < stop)]) for start, stop in bounds]
+        spans = among.searchsorted(bounds).tolist()
+        each = [gaps.widest(among[first:end]) if first < end else None for first, end in spans]
         return [row for row, is_due in zip(each, due, strict=True) if is_due or row is not None]
 
     def shows(among: np.ndarray, hits: int, of: int, *, one_way: bool) -> bool:
         """Whether `hits` of `of` successive expiries have a jump, with few as large between."""
-        each = at_expiries(among)
-        for first in range(len(each) - of + 1 if hits else 0):
-            chain = [row for row in each[first : first + of] if row is not None]
-            if len(chain) >= hits:
+        each = at_expiries(among) if 0 < hits <= len(among) else []
+        seen = list(accumulate((row is not None for row in each), initial=0))
+        for first in range(len(each) - of + 1 if each else 0):
+            if seen[first + of] - seen[first] >= hits:
+                chain = [row for row in each[first : first + of] if row is not None]
                 gap = gaps.gap[chain]
                 during = (
                     among if of == len(each) else among[(among >= chain[0]) & (among <= chain[-1])]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.parse import ParsedFile
-from wfcv_assets.ingest.rows import show_time
+from wfcv_assets.ingest.rows import ascends, show_time
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.validation import describe_duration, parse_duration
 
@@ -80,7 +80,7 @@ def _earliest(file: ParsedFile) -> np.ndarray:
     stamps = file.rows.get("day", file.rows["stamp"])
     if "day" in file.rows and len(stamps) == 1 and not np.isnat(file.rows["stamp"][0]):
         stamps = file.rows["stamp"]
-    if (stamps[1:] > stamps[:-1]).all():
+    if ascends(stamps):
         return stamps[:_SAMPLE]
     ticks = stamps.view(np.int64)
     if len(ticks) > 20 * _SAMPLE:

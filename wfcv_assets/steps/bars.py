@@ -1,10 +1,13 @@
 """`bars`: read the files, and store the chunks that changed."""
 
 from dataclasses import replace
+from functools import partial
+
+import pandas as pd
 
 from wfcv_assets.market.sessions import rows_before
 from wfcv_assets.records import fingerprint
-from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest, split_chunks
+from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, digester, split_chunks
 from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.manifests import BarsManifest
 from wfcv_assets.store.marks import weekly_marks
@@ -24,11 +27,11 @@ def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
     unsealed = reading.bars.iloc[: rows_before(reading.bars.index, holdout)]
     with staging(plan.bars.target) as stage:
         writer = ChunkWriter(plan.bars, stage, session)
-        for file, rows in split_chunks(reading.bars, reading.bar_size, session, holdout):
-            key = fingerprint(plan.bars_key, frame_digest(rows))
-            writer.add(file, key, rows.copy)
+        key, digest = plan.bars_key, digester(reading.bars)
+        for file, rows in split_chunks(reading.bars.index, reading.bar_size, session, holdout):
+            writer.add(file, fingerprint(key, digest(rows)), partial(_cut_out, reading.bars, rows))
         manifest = BarsManifest(
-            key=plan.bars_key,
+            key=key,
             sources=plan.bar_files_key,
             bar_size=reading.bar_size,
             next_due=reading.next_due,
@@ -43,3 +46,7 @@ def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
         )
         writer.publish(manifest)
     return plan.bars.reread()
+
+
+def _cut_out(bars: pd.DataFrame, rows: slice) -> pd.DataFrame:
+    return bars.iloc[rows].copy()

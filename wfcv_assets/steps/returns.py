@@ -8,10 +8,11 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.market.horizon import Horizon
 from wfcv_assets.market.opens import repeats_the_close
 from wfcv_assets.market.prices import ReturnUnit
+from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.records import fingerprint
 from wfcv_assets.steps.functions import store_functions
-from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
-from wfcv_assets.store.manifests import ReturnsManifest
+from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, digester
+from wfcv_assets.store.manifests import Chunk, ReturnsManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import staging
@@ -53,11 +54,11 @@ def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
         table = table.join(rows[["contract", "raw_close"]])
         return with_own_columns(table, own) if len(own) else table
 
+    own_digests = _digests_by_chunk(own, bars.chunks) if len(own) else []
     with staging(stored.target) as stage:
         writer, decided = ChunkWriter(stored, stage, dataset.session), settings.canonical("returns")
         for position, chunk in enumerate(bars.chunks):
-            span = pd.to_datetime([chunk.first, chunk.last], unit="us", utc=True)
-            brought = [frame_digest(own.loc[span[0] : span[1]])] if len(own) else []
+            brought = own_digests[position : position + 1]
             made_from = fingerprint(decided, near.key(position), *brought)
             writer.add(chunk.file, made_from, partial(near.compute, position, of_bars))
         if not writer.chunks:
@@ -79,6 +80,11 @@ def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
             )
         )
     return stored.reread()
+
+
+def _digests_by_chunk(table: pd.DataFrame, chunks: list[Chunk]) -> list[str]:
+    digest, times = digester(table), instants_of(table.index).view("int64")
+    return [digest(slice(*times.searchsorted([one.first, one.last + 1]))) for one in chunks]
 
 
 def _own_columns(plan: Plan) -> tuple[pd.DataFrame, list[str]]:

@@ -5,7 +5,7 @@ that it reads has a new digest.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -13,8 +13,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import xxhash
 
+from wfcv_assets.ingest.rows import run_starts
 from wfcv_assets.market.sessions import Session, instants_of, rows_before
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.files import read_parquet
@@ -119,23 +121,28 @@ class ChunkWriter:
 
 
 def split_chunks(
-    bars: pd.DataFrame, bar_size: pd.Timedelta, session: Session, holdout: pd.Timestamp | None
-) -> Iterator[tuple[str, pd.DataFrame]]:
+    times: pd.DatetimeIndex, bar_size: pd.Timedelta, session: Session, holdout: pd.Timestamp | None
+) -> Iterator[tuple[str, slice]]:
     """Cut bars on a fixed grid into chunks of about 27,000 rows at most, each with a file name."""
     weeks = int(np.clip(4 * bar_size / pd.Timedelta(minutes=1), 1, 128))
-    first, last = session.weeks(bars.index[[0, -1]]) // weeks * weeks
+    first, last = session.weeks(times[[0, -1]]) // weeks * weeks
     opens = session.week_opens(np.arange(first, last + weeks + 1, weeks))
-    bounds = pairwise(bars.index.searchsorted(opens))
-    sealed_from = rows_before(bars.index, holdout)
+    bounds = pairwise(times.searchsorted(opens))
+    sealed_from = rows_before(times, holdout)
     for opening, (start, stop) in zip(opens, bounds, strict=False):
-        middle = np.clip(sealed_from, start, stop)
-        for suffix, rows in (("", bars.iloc[start:middle]), ("_holdout", bars.iloc[middle:stop])):
-            if len(rows):
+        middle = min(max(sealed_from, start), stop)
+        for suffix, rows in (("", slice(start, middle)), ("_holdout", slice(middle, stop))):
+            if rows.start < rows.stop:
                 yield f"{opening.date()}{suffix}.parquet", rows
 
 
 def frame_digest(frame: pd.DataFrame) -> str:
-    return _digest(_arrays(frame), 0, len(frame))
+    return digester(frame)(slice(None))
+
+
+def digester(frame: pd.DataFrame) -> Callable[[slice], str]:
+    """Gives the `frame_digest` of any run of its rows, sooner than they could be cut out."""
+    return partial(_digest, _arrays(frame))
 
 
 def _with_chunks(manifest: Kind, chunks: list[Chunk]) -> Kind:
@@ -147,9 +154,9 @@ def _with_chunks(manifest: Kind, chunks: list[Chunk]) -> Kind:
 def _described(frame: pd.DataFrame, session: Session) -> dict[str, Any]:
     first, last = instants_of(frame.index)[[0, -1]].view(np.int64).tolist()
     nulls = {name: int(count) for name, count in frame.isna().sum().items() if count}
-    weeks, starts = np.unique(session.weeks(frame.index), return_index=True)
-    arrays, bounds = _arrays(frame), pairwise([*starts, len(frame)])
-    digests = {int(week): _digest(arrays, *rows) for week, rows in zip(weeks, bounds, strict=True)}
+    weeks, digest = session.weeks(frame.index), digester(frame)
+    bounds = pairwise([*run_starts(weeks), len(frame)])
+    digests = {int(weeks[start]): digest(slice(start, stop)) for start, stop in bounds}
     return {"rows": len(frame), "first": first, "last": last, "nulls": nulls, "weeks": digests}
 
 
@@ -164,13 +171,26 @@ def _arrays(frame: pd.DataFrame) -> list[np.ndarray]:
         elif column.dtype.kind in "biuf":
             arrays.append(column.to_numpy())
         else:
-            codes, values = pd.factorize(column, use_na_sentinel=False)
-            arrays.append(pd.util.hash_array(np.array([str(v) for v in values], object))[codes])
+            arrays.append(_hashed(column))
     return [np.ascontiguousarray(array) for array in arrays]
 
 
-def _digest(arrays: list[np.ndarray], start: int, stop: int) -> str:
+def _hashed(column: pd.Series) -> np.ndarray:
+    """A hash of each value's text. Sessions and contracts come in long runs."""
+    if len(column) and isinstance(column.array, pd.arrays.ArrowExtensionArray):
+        runs = pc.run_end_encode(pa.chunked_array(pa.array(column)).combine_chunks())
+        starts = np.append(0, runs.run_ends.to_numpy()[:-1])
+    else:
+        starts = np.arange(len(column))
+    codes, values = pd.factorize(column.array[starts], use_na_sentinel=False)
+    hashes = pd.util.hash_array(
+        np.array([str(value) for value in values], object), categorize=False
+    )
+    return hashes[codes].repeat(np.diff(starts, append=len(column)))
+
+
+def _digest(arrays: list[np.ndarray], rows: slice) -> str:
     digest = xxhash.xxh3_64()
     for array in arrays:
-        digest.update(array[start:stop].view(np.uint8).data)
+        digest.update(array[rows].view(np.uint8).data)
     return digest.hexdigest()

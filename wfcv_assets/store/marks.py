@@ -4,7 +4,9 @@ import os
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from wfcv_assets.ingest.rows import run_starts
 from wfcv_assets.market.sessions import Session
 from wfcv_assets.project import Project
 from wfcv_assets.records import fingerprint
@@ -17,16 +19,16 @@ _FEWEST_CLOSES, _DIGITS = 4, 5
 
 def weekly_marks(bars: pd.DataFrame, session: Session) -> list[str]:
     """Each week's unadjusted session closes, which outlast resampling and any file format."""
-    days = bars["session"].array
-    ends = bars["raw_close"].iloc[np.flatnonzero(np.asarray(days[1:] != days[:-1], bool))]
+    days = pa.array(bars["session"]).cast(pa.int32()).to_numpy()
+    ends = bars["raw_close"].iloc[run_starts(days)[1:] - 1]
+    closes = ends.to_numpy(np.float32).tolist()  # since a copy may hold no more
     weeks: dict[int, list[str]] = {}
-    for week, close in zip(session.weeks(ends.index).tolist(), ends, strict=True):
-        # Through float32, since a copy may hold no more.
-        weeks.setdefault(week, []).append(f"{np.float32(close):.{_DIGITS}g}")
+    for week, close in zip(session.weeks(ends.index).tolist(), closes, strict=True):
+        weeks.setdefault(week, []).append(f"{close:.{_DIGITS}g}")
     return [
-        fingerprint(week, closes)[:16]
-        for week, closes in weeks.items()
-        if len(set(closes)) >= _FEWEST_CLOSES
+        fingerprint(week, texts)[:16]
+        for week, texts in weeks.items()
+        if len(set(texts)) >= _FEWEST_CLOSES
     ]
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import pandas as pd
 
-from wfcv_assets.store.chunks import ChunkedTable
+from wfcv_assets.store.chunks import ChunkedTable, frame_digest
 from wfcv_assets.store.manifests import BarsManifest
 
 
@@ -18,7 +18,15 @@ class Neighbourhoods:
         self._read = lru_cache(maxsize=8)(lambda file: bars.read([by_file[file]]))
 
     def key(self, position: int) -> list[str]:
-        return [chunk.key for chunk in self._bars.around(position, self._before, self._after)]
+        chunks, newest = (
+            self._bars.around(position, self._before, self._after),
+            self._bars.chunks[-1],
+        )
+        keys = [chunk.key for chunk in chunks]
+        if chunks[-1] is newest and position < len(self._bars.chunks) - 1:
+            # That one grows with every bar, and only its first rows are read.
+            keys[-1] = frame_digest(self._read(newest.file).iloc[: self._after])
+        return keys
 
     def compute(
         self, position: int, function: Callable[[pd.DataFrame], pd.DataFrame]
