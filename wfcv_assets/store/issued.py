@@ -12,11 +12,6 @@ class IssuedLog(Log):
         # The settings that it was last written under, by which a renamed experiment finds it.
         self.owner_file = self.folder / "experiment.json"
 
-    @property
-    def until(self) -> pd.Timestamp | None:
-        """The `ts` of the latest row."""
-        return times.max() if len(times := self.rows["ts"]) else None
-
     def add(self, signals: pd.DataFrame) -> None:
         """Log rows of `signals`, each with its `model`."""
         if len(signals):

@@ -1,6 +1,7 @@
 """An append-only table. It cannot be rebuilt, so each of its files is kept twice."""
 
-from functools import cached_property
+from collections.abc import Collection
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.store.files import write_bytes, write_parquet
+from wfcv_assets.store.files import stat_fingerprint, write_bytes, write_parquet
 
 _RESTORED = ".restored"
 
@@ -19,45 +20,51 @@ class _Part(NamedTuple):
     table: pa.Table
 
 
+class _State(NamedTuple):
+    """All that an update needs to know of a file. It is `sound` if its copy is just as whole."""
+
+    readable: bool
+    sound: bool
+    until: pd.Timestamp | None
+
+
 class Log:
     """The files `STEM.parquet` in a folder, as they were when first looked at."""
 
     def __init__(self, folder: Path, stem: str, table: str) -> None:
         self.folder, self._stem, self._table = folder, stem, table
 
-    @property
-    def columns(self) -> list[str]:
-        from wfcv_assets.store.schemas import columns_of  # pandera is slow to import
-
-        return columns_of(self._table)
-
-    @property
+    @cached_property
     def paths(self) -> list[Path]:
-        return list(self._parts)
+        copies = self.folder.glob(f"{self._stem}.parquet.copy")
+        own = self.folder.glob(f"{self._stem}.parquet")
+        return sorted({*own, *(copy.with_suffix("") for copy in copies)})
 
     @property
     def contents(self) -> list[bytes]:
         self.require_whole()
-        return [part.content for part in self._parts.values() if part]
+        return [part.content for part in self._parts]
 
     @property
     def rows(self) -> pd.DataFrame:
         """All that can be read."""
-        tables = [part.table.to_pandas() for part in self._parts.values() if part]
-        return (
-            pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=self.columns)
-        )
+        if tables := [part.table.to_pandas() for part in self._parts]:
+            return pd.concat(tables, ignore_index=True)
+        return pd.DataFrame(columns=_columns(self._table))
+
+    @property
+    def until(self) -> pd.Timestamp | None:
+        """The `ts` of the latest row."""
+        return max((state.until for state in self._states.values() if state.until), default=None)
 
     @property
     def sound(self) -> bool:
         """Whether there is nothing to mend."""
-        return all(
-            part and _read(path) == _read(copy_of(path)) for path, part in self._parts.items()
-        )
+        return all(state.sound for state in self._states.values())
 
     @property
     def unreadable(self) -> list[Path]:
-        return [path for path, part in self._parts.items() if not part]
+        return [path for path, state in self._states.items() if not state.readable]
 
     @property
     def lost(self) -> list[Path]:
@@ -74,52 +81,50 @@ class Log:
 
     def mend(self) -> None:
         """Make each file and its copy alike again. What is damaged is renamed, never removed."""
-        for path, part in self._parts.items():
+        self._forget()
+        for path in [path for path, state in self._states.items() if not state.sound]:
+            part = _best_part(path, self._table)
             for file in (path, copy_of(path)):
                 content = _read(file)
                 if part and content == part.content:
                     continue
-                if content is not None and not self._parse(content):
+                if content is not None and not _parse(content, self._table):
                     set_aside(file, path, restored=bool(part))
                 if part:
                     write_bytes(file, part.content)
-        del self._parts
+        self._forget()
 
     def append(self, stem: str, rows: pd.DataFrame) -> None:
         """Add rows to one file of a mended log, all at once."""
         from wfcv_assets.store.schemas import validated
 
         if len(rows):
-            rows = validated(rows[self.columns], self._table)
-            earlier = self._parts.get(path := self.folder / f"{stem}.parquet")
+            rows = validated(rows[_columns(self._table, list(rows))], self._table)
+            earlier = _best_part(path := self.folder / f"{stem}.parquet", self._table)
+            if not earlier and path.exists():
+                raise damaged_log(path)
             write_parquet(path, pd.concat([earlier.table.to_pandas(), rows]) if earlier else rows)
             write_bytes(copy_of(path), path.read_bytes())
-            del self._parts
+            self._forget()
 
     @cached_property
-    def _parts(self) -> dict[Path, _Part | None]:
-        """Each file or its copy, whichever has more rows that can be read."""
-        copies = self.folder.glob(f"{self._stem}.parquet.copy")
-        paths = {*self.folder.glob(f"{self._stem}.parquet"), *(c.with_suffix("") for c in copies)}
-        parts = {}
-        for path in sorted(paths):
-            own, copy = _read(path), _read(copy_of(path))
-            contents = dict.fromkeys(filter(None, (own, copy)))
-            readable = filter(None, (self._parse(one, alike=own == copy) for one in contents))
-            parts[path] = max(readable, key=lambda part: len(part.table), default=None)
-        return parts
+    def _states(self) -> dict[Path, _State]:
+        return {
+            path: _state(path, self._table, stat_fingerprint([path, copy_of(path)]))
+            for path in self.paths
+        }
+
+    @cached_property
+    def _parts(self) -> list[_Part]:
+        return [part for path in self.paths if (part := _best_part(path, self._table))]
 
     @property
     def _set_aside(self) -> list[Path]:
         return sorted(self.folder.glob(f"{self._stem}.damaged-*"))
 
-    def _parse(self, content: bytes, *, alike: bool = False) -> _Part | None:
-        """No checksum covers the names of columns, but a copy that is `alike` does."""
-        try:
-            file = pa.parquet.ParquetFile(pa.py_buffer(content), page_checksum_verification=True)
-            return _Part(content, file.read() if alike else file.read().select(self.columns))
-        except (OSError, KeyError, ValueError, pa.ArrowException):
-            return None
+    def _forget(self) -> None:
+        for name in ("paths", "_states", "_parts"):
+            vars(self).pop(name, None)
 
 
 def now() -> pd.Timestamp:
@@ -154,3 +159,36 @@ def _read(path: Path) -> bytes | None:
         return path.read_bytes()
     except FileNotFoundError:
         return None
+
+
+@lru_cache(maxsize=20_000)
+def _state(path: Path, table: str, _stamps: str) -> _State:
+    """A file is read again only once it or its copy has been written."""
+    if not (part := _best_part(path, table)):
+        return _State(readable=False, sound=False, until=None)
+    times = part.table["ts"].to_pandas() if "ts" in part.table.column_names else []
+    return _State(True, _read(path) == _read(copy_of(path)), times.max() if len(times) else None)
+
+
+def _best_part(path: Path, table: str) -> _Part | None:
+    """The file or its copy, whichever has more that can be read."""
+    own, copy = _read(path), _read(copy_of(path))
+    contents = [own] if own == copy else [own, copy]
+    parts = (_parse(one, table, alike=own == copy) for one in contents if one)
+    return max(filter(None, parts), key=lambda part: part.table.shape, default=None)
+
+
+def _parse(content: bytes, table: str, *, alike: bool = False) -> _Part | None:
+    """No checksum covers the names of columns, but a copy that is `alike` does."""
+    try:
+        file = pa.parquet.ParquetFile(pa.py_buffer(content), page_checksum_verification=True)
+        rows = file.read()
+        return _Part(content, rows if alike else rows.select(_columns(table, rows.column_names)))
+    except (OSError, KeyError, ValueError, pa.ArrowException):
+        return None
+
+
+def _columns(table: str, stored: Collection[str] = ()) -> list[str]:
+    from wfcv_assets.store.schemas import shown  # pandera is slow to import
+
+    return shown(table, stored)

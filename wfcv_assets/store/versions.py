@@ -24,6 +24,7 @@ PUBLISHED = {
     "candidates": "candidates/*.parquet",
     "candidate_scores": "candidate_scores.parquet",
     "importance": "importance.parquet",
+    "positions": "positions.parquet",  # no table of its own: the view of `signals` joins it
 }
 
 
