@@ -1,6 +1,6 @@
 """The asset graph. Dagster's assets and jobs, and the plan of what is due, are made from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
 # A run cannot create its own partitions, so ingest comes first. Reports wait until the trials of
@@ -77,15 +77,24 @@ def asset_graph(
     return graph
 
 
-def lineage(graph: Graph, experiment: str) -> Graph:
-    """The part of the graph that an experiment needs.
+def lineage(graph: Graph, last: Asset) -> Graph:
+    """An asset, and all that it needs.
 
     >>> graph = asset_graph(["nq", "es"], {"long": "nq"}, {Asset("nq", "features"): ["es"]}, {})
-    >>> needed = lineage(graph, "long")
+    >>> needed = lineage(graph, Asset("long", "oos"))
     >>> [".".join(asset) for asset in needed if asset.kind == "dataset"]
     ['nq.bars', 'es.bars', 'nq.features']
     """
-    needed = {Asset(experiment, "report")}
+    needed = {last}
     for asset in reversed(graph):
         needed.update(graph[asset] if asset in needed else ())
     return {asset: upstream for asset, upstream in graph.items() if asset in needed}
+
+
+def with_readers(graph: Graph, phase: Phase, is_due: Callable[[Asset], bool]) -> list[Asset]:
+    """Each asset of a phase that is due, or that reads one which is."""
+    due: list[Asset] = []
+    for asset, upstream in graph.items():
+        if asset.phase == phase and (set(upstream) & set(due) or is_due(asset)):
+            due.append(asset)
+    return due

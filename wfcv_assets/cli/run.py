@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from wfcv_assets.store.studies import StudyPlan
 
 _MOST_NOTES = 5
+_TRAILS = "The verdict leaves out this session's latest bars. `wfcv report` judges them too."
 
 
 @click.command()
@@ -81,7 +82,8 @@ def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
 
 def _result(plan: "Plan", trained: set[str]) -> dict[str, Any]:
     published, report = plan.published.manifest, plan.report.manifest
-    fits = set(published.fits)
+    fits, changes = set(published.fits), plan.dataset.features.manifest.changes
+    trails = published.begun_as and report.key != plan.report_key
     return {
         "ok": True,
         "folds": len(published.folds),
@@ -93,7 +95,7 @@ def _result(plan: "Plan", trained: set[str]) -> dict[str, Any]:
         "null_return_share": plan.returns.manifest.null_share,
         "verdict": report.text,
         "headline": report.headline,
-        "notes": plan.notes + published.changes + plan.dataset.features.manifest.changes,
+        "notes": plan.notes + published.changes + changes + [_TRAILS] * bool(trails),
         "report": str(plan.report.folder / "report.html"),
     }
 

@@ -12,7 +12,7 @@ from wfcv_assets.defs.deployment import Deployment, asset_at
 from wfcv_assets.defs.history import CODE_VERSION
 from wfcv_assets.defs.markdown import as_markdown
 from wfcv_assets.defs.outline import Node
-from wfcv_assets.defs.partitions import FoldsFailedError, for_each_fold, register_folds
+from wfcv_assets.defs.partitions import FoldsFailedError, for_each_fold, is_in_run, register_folds
 from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.functions.findings import LookAheadError
@@ -208,6 +208,8 @@ def oos(context: Context, wfcv: Workspace) -> Results:
     from dagster_duckdb import DuckDBResource
 
     plan = _plan(context, wfcv)
+    if is_in_run(context, wfcv, "folds"):
+        register_folds(context, wfcv, plan.laid.manifest.folds)
     with DuckDBResource(database=":memory:").get_connection() as con:
         results = publish_oos(plan, con)
     if not (faults := [result.message for result in results.values() if not result.passed]):

@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from wfcv_assets.defs.retention.sensor import tidy_history
 from wfcv_assets.defs.sensor import keep_current
 from wfcv_assets.defs.status import show_status, up_to_date
 from wfcv_assets.errors import WfcvError, suggestion
+from wfcv_assets.graph import Asset, Graph, lineage
 from wfcv_assets.project import project_root
 
 Upstream = str | Sequence[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinition | dg.SourceAsset
@@ -24,6 +26,7 @@ Upstream = str | Sequence[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinitio
 _JOBS = {
     "ingest": "Read the data and lay out the folds.",
     "folds": "Fit and score folds, then publish.",
+    "update": "Read new data, and take it through the folds that it touches.",
     "report": "Judge each published series.",
     "ranking": "Rank each study's members.",
 }
@@ -67,17 +70,7 @@ def definitions_of(
     warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
     graph = outline.graph
     checks = [up_to_date(deployment, asset.owner) for asset in graph if asset.name == "oos"]
-    jobs: list[Any] = [
-        dg.define_asset_job(
-            job,
-            [deployment.key(asset) for asset in graph if deployment.job(asset) == job],
-            description=_JOBS[phase],
-            run_tags=deployment.tag,
-            # Folds run in parallel inside a step; a process per step would only add start-up time.
-            executor_def=dg.in_process_executor,
-        )
-        for job, phase in {deployment.job(asset): asset.phase for asset in graph}.items()
-    ]
+    jobs = _jobs(deployment, graph)
     assets = [build_asset(deployment, node) for node in outline.nodes]
     made = [key for asset in assets for key in asset.check_keys]
     sensors = [keep_current(deployment, graph, jobs), show_status(deployment, graph, made)]
@@ -91,6 +84,28 @@ def definitions_of(
         resources={deployment.resource: workspace or workspace_resource(deployment)},
         executor=None if deployment.shared else dg.in_process_executor,
     )
+
+
+def _jobs(deployment: Deployment, graph: Graph) -> list[Any]:
+    def job(name: str, assets: Iterable[Asset], kind: str) -> Any:
+        return dg.define_asset_job(
+            name,
+            list(map(deployment.key, assets)),
+            description=_JOBS[kind],
+            run_tags=deployment.tag,
+            # Folds run in parallel inside a step; a process per step would only add start-up time.
+            executor_def=dg.in_process_executor,
+        )
+
+    by_job = defaultdict(list)
+    for asset in graph:
+        by_job[deployment.job(asset)].append(asset)
+    phases = [job(name, assets, assets[0].phase) for name, assets in by_job.items()]
+    return phases + [
+        job(deployment.update_job(oos.owner), lineage(graph, oos), "update")
+        for oos in graph
+        if oos.name == "oos"
+    ]
 
 
 def _keys_of(asset: Upstream) -> list[dg.AssetKey]:

@@ -9,6 +9,8 @@ import dagster as dg
 from wfcv_assets.graph import Asset
 from wfcv_assets.records import fingerprint
 
+RANGE_TAGS = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
+
 
 @dataclass(frozen=True)
 class Deployment:
@@ -37,6 +39,10 @@ class Deployment:
         """Each experiment's folds are a job of their own, as they have partitions of their own."""
         jobs = {"folds": f"{asset.owner}_folds", "report": "reports", "ranking": "rankings"}
         return self.name(jobs.get(asset.phase, asset.phase))
+
+    def update_job(self, experiment: str) -> str:
+        """Takes new data to `oos` in one run, once there are folds for it to have a range."""
+        return self.name(experiment, "update")
 
     def partitions(self, experiment: str) -> dg.DynamicPartitionsDefinition:
         return dg.DynamicPartitionsDefinition(name=self.name(experiment, "fold"))

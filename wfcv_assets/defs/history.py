@@ -38,7 +38,13 @@ class History:
         writers = filter(None, map(self._entries.get, self.deployment.writers(asset)))
         made = own.last_materialization_storage_id or 0
         rewritten = any((one.last_materialization_storage_id or 0) > made for one in writers)
-        return rewritten or (last.tags or {}).get(CODE_VERSION) != self._versions[asset]
+        return rewritten or not self.has_the_settings_of(asset)
+
+    def has_the_settings_of(self, asset: Asset) -> bool:
+        """Whether it was last made with today's settings, for itself and for all above it."""
+        own = self._entries.get(self.deployment.key(asset))
+        tags = own and own.last_materialization and own.last_materialization.tags
+        return (tags or {}).get(CODE_VERSION) == self._versions[asset]
 
     def folds_behind(self, asset: Asset, folds: Sequence[str]) -> set[str]:
         """The same, for each partition."""

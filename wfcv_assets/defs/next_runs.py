@@ -1,12 +1,12 @@
 """From a plan to the runs that carry it out. The command line and the sensor both ask here."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import dagster as dg
 
-from wfcv_assets.defs.deployment import Deployment, experiment_tag
+from wfcv_assets.defs.deployment import RANGE_TAGS, Deployment, experiment_tag
 from wfcv_assets.defs.history import History
-from wfcv_assets.graph import Asset, Graph, Phase
+from wfcv_assets.graph import Asset, Phase, with_readers
 from wfcv_assets.project import Project
 from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.folds import FOLD_ASSETS
@@ -17,39 +17,44 @@ from wfcv_assets.store.studies import StudyPlan
 def request(
     deployment: Deployment, experiment: str, assets: list[Asset], folds: Collection[str] = ()
 ) -> dg.RunRequest:
-    """One run for these assets of one job, over these folds and all between."""
-    ends = {"start": min(folds), "end": max(folds)} if folds else {}
+    """One run for these assets, over these folds and all between."""
+    ends = dict(zip(RANGE_TAGS, (min(folds), max(folds)), strict=True)) if folds else {}
+    is_update = assets[0].phase != assets[-1].phase
     return dg.RunRequest(
-        job_name=deployment.job(assets[0]),
+        job_name=deployment.update_job(experiment) if is_update else deployment.job(assets[0]),
         asset_selection=list(map(deployment.key, assets)),
-        tags={f"dagster/asset_partition_range_{end}": fold for end, fold in ends.items()}
-        | experiment_tag(experiment)
-        | deployment.tag,
+        tags=ends | experiment_tag(experiment) | deployment.tag,
     )
 
 
 def next_run(plan: Plan | StudyPlan, phase: Phase, history: History) -> dg.RunRequest | None:
     """What one phase still needs: on disk, or in Dagster's history."""
-    assets = [asset for asset in graph_of(plan) if asset.phase == phase]
-    unsettled = {
-        asset
-        for asset in assets
-        if read_failures(plan.project, [asset])
-        or (asset.name not in FOLD_ASSETS and history.is_behind(asset))
-    }
-    folds: set[str] = set()
-    if not assets:
+
+    def is_unsettled(asset: Asset) -> bool:
+        behind = asset.name not in FOLD_ASSETS and history.is_behind(asset)
+        return behind or bool(read_failures(plan.project, [asset]))
+
+    if not (assets := _of_phase(plan, phase)):
         return None
+    folds: Collection[str] = ()
     if isinstance(plan, StudyPlan):
-        due = bool(unsettled) or plan.due
+        due = any(map(is_unsettled, assets)) or plan.due
     elif phase == "ingest":
-        due = bool(assets := _to_ingest(plan, unsettled, history))
-    elif not plan.consistent or not plan.laid.matches(plan.folds_key):
-        due = False
+        due = bool(assets := _to_ingest(plan, is_unsettled, history))
+        # If ingest is likely to fail again, the newest fold should not show as failed with it.
+        if due and _keeps_its_folds(plan, history) and not read_failures(plan.project, assets):
+            assets, folds = assets + _of_phase(plan, "folds"), plan.laid.manifest.folds[-1:]
     elif phase == "folds":
-        due = bool(folds := _folds_to_make(plan, bool(unsettled), history))
+        unsettled = any(map(is_unsettled, assets))
+        due = plan.folds_laid and bool(folds := _folds_to_make(plan, unsettled, history))
     else:
-        due = not plan.oos_due and (bool(unsettled) or plan.report_due)
+        # Another experiment's update may have read newer bars, and under a fast feed always has.
+        above = (asset for asset in plan.graph if asset.phase != phase)
+        due = (any(map(is_unsettled, assets)) or plan.report_due) and (
+            not plan.oos_due
+            if plan.folds_laid
+            else plan.published.whole and not any(map(is_unsettled, above))
+        )
     return request(history.deployment, plan.name, assets, folds) if due else None
 
 
@@ -57,20 +62,22 @@ def plan_of(project: Project, name: str) -> Plan | StudyPlan:
     return (StudyPlan if name in project.studies else Plan)(project, name)
 
 
-def graph_of(plan: Plan | StudyPlan) -> Graph:
-    if isinstance(plan, Plan):
-        return plan.graph
-    return {(ranking := Asset(plan.name, "ranking")): plan.project.graph[ranking]}
+def _of_phase(plan: Plan | StudyPlan, phase: Phase) -> list[Asset]:
+    return [asset for asset in plan.graph if asset.phase == phase]
 
 
-def _to_ingest(plan: Plan, unsettled: set[Asset], history: History) -> list[Asset]:
-    due = {*plan.ingest_due, *unsettled}
+def _to_ingest(plan: Plan, is_unsettled: Callable[[Asset], bool], history: History) -> list[Asset]:
+    due = set(plan.ingest_due)
     if history.partitions(plan.name) != plan.laid.manifest.folds:
         due.add(Asset(plan.name, "folds"))
-    for asset, upstream in plan.graph.items():
-        if asset.phase == "ingest" and due.intersection(upstream):
-            due.add(asset)
-    return [asset for asset in plan.graph if asset in due]
+    return with_readers(plan.graph, "ingest", lambda asset: asset in due or is_unsettled(asset))
+
+
+def _keeps_its_folds(plan: Plan, history: History) -> bool:
+    """Whether only data is new, so that one run can go on from ingest to `oos`."""
+    folds = plan.laid.manifest.folds
+    registered = bool(folds) and history.partitions(plan.name) == folds
+    return registered and history.has_the_settings_of(Asset(plan.name, "oos"))
 
 
 def _folds_to_make(plan: Plan, unsettled: bool, history: History) -> set[str]:

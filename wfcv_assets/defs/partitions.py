@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import dagster as dg
 
 from wfcv_assets.defs import metadata
-from wfcv_assets.defs.deployment import asset_at
+from wfcv_assets.defs.deployment import RANGE_TAGS, asset_at
 from wfcv_assets.defs.history import CODE_VERSION, DATA_VERSION
 from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.errors import WfcvError, explain, listing
@@ -32,6 +32,10 @@ class FoldsFailedError(WfcvError):
 def register_folds(context: Context, wfcv: Workspace, keys: list[str]) -> None:
     name = str(wfcv.deployment.partitions(asset_at(context.asset_key).owner).name)
     known = list(context.instance.get_dynamic_partitions(name))
+    # A run needs the ends of its own range until its folds are done, even if it retires them.
+    if context.asset_key.path[-1] == "folds":
+        ends = (context.run.tags.get(tag) for tag in RANGE_TAGS)
+        keys = list(dict.fromkeys([*keys, *filter(None, ends)]))
     # Ranges follow the order of insertion. A key that is added again keeps its history.
     for key in known if known != keys[: len(known)] else ():
         context.instance.delete_dynamic_partition(name, key)
@@ -44,7 +48,7 @@ def for_each_fold(
     """Store those of the wanted folds that are due, and give each partition its own facts."""
     asset = asset_at(context.asset_key)
     plan, requested = Plan(wfcv.project, asset.owner), set(context.partition_keys)
-    wanted = _wanted(plan, requested, _leads_to_oos(context, wfcv))
+    wanted = _wanted(context, wfcv, plan)
     due = [fold for fold in wanted if not fold.partition(asset.name).current]
     errors: dict[str, Exception] = {}
     if due:
@@ -57,7 +61,9 @@ def for_each_fold(
             wfcv.progress(f"{plan.name}: {asset.name}", done, len(due))
             errors |= {fold.name: error} if error else {}
     # Dagster logs the requested range, and only if all of it succeeds.
-    tags = _provenance(context, wfcv, asset) if errors or len(wanted) > len(requested) else {}
+    tags = (
+        _provenance(context, wfcv, asset) if errors or {f.name for f in wanted} - requested else {}
+    )
     for fold in (fold for fold in wanted if fold.name not in errors):
         facts = metadata.fold(fold, asset.name, recomputed=fold in due)
         if errors or fold.name not in requested:
@@ -74,18 +80,22 @@ def for_each_fold(
     yield dg.MaterializeResult()
 
 
-def _wanted(plan: Plan, requested: set[str], for_oos: bool) -> list[FoldPlan]:
+def is_in_run(context: Context, wfcv: Workspace, name: str) -> bool:
+    """Whether this run also makes that asset of the same experiment."""
+    key = wfcv.deployment.key(Asset(asset_at(context.asset_key).owner, name))
+    return key in context.job_def.asset_layer.executable_asset_keys
+
+
+def _wanted(context: Context, wfcv: Workspace, plan: Plan) -> list[FoldPlan]:
     """`oos` needs every fold: stale ones, which Dagster shows as done, and any laid since."""
-    if not requested:
+    if not (requested := set(context.partition_keys)):
         raise WfcvError("The range holds no fold. Materialize `folds`, then choose again.")
-    if retired := sorted(requested - {fold.name for fold in plan.folds}):
+    retired = sorted(requested - {fold.name for fold in plan.folds})
+    if retired and not is_in_run(context, wfcv, "folds"):
         raise WfcvError(f"These are folds no longer: {listing(retired)}. Materialize `folds`.")
-    published = plan.published.manifest.folds
-    return [
-        fold
-        for fold in plan.folds
-        if fold.name in requested or (for_oos and published.get(fold.name) != fold.signals.key)
-    ]
+    needed = plan.unpublished if _leads_to_oos(context, wfcv) else []
+    names = requested | {fold.name for fold in needed}
+    return [fold for fold in plan.folds if fold.name in names]
 
 
 def _leads_to_oos(context: Context, wfcv: Workspace) -> bool:
@@ -94,7 +104,7 @@ def _leads_to_oos(context: Context, wfcv: Workspace) -> bool:
     backfill_id = context.run.tags.get("dagster/backfill")
     backfill = context.instance.get_backfill(backfill_id) if backfill_id else None
     later = (backfill and backfill.asset_selection) or ()
-    return oos in context.job_def.asset_layer.executable_asset_keys or oos in later
+    return is_in_run(context, wfcv, "oos") or oos in later
 
 
 def _provenance(context: Context, wfcv: Workspace, asset: Asset) -> dict[str, str]:

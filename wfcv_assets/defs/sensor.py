@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ from wfcv_assets.defs.backfills import backfill_at_work
 from wfcv_assets.defs.deployment import Deployment, experiment_tag, tag_key
 from wfcv_assets.defs.history import History
 from wfcv_assets.defs.liveness import end_dead_runs
-from wfcv_assets.defs.next_runs import graph_of, merge, next_run, plan_of
+from wfcv_assets.defs.next_runs import merge, next_run, plan_of
 from wfcv_assets.defs.outline import Versions
+from wfcv_assets.defs.watch import Watch
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.graph import PHASES, Graph, Phase
 from wfcv_assets.project import CONFIG_NAME, Project, is_locked
@@ -29,6 +31,8 @@ SETTLE_SECONDS = 4
 RETRY_SECONDS = (30, 300, 3600)
 # A run that has been out of the queue for this long, and holds no lock, holds up nothing.
 START_SECONDS = 120
+# Dagster's daemon comes round this often. A tick with nothing to do watches files meanwhile.
+_TICK_SECONDS = 5
 _PHASE_TAG = "wfcv/phase"
 _UNFINISHED = [
     dg.DagsterRunStatus[name]
@@ -45,29 +49,45 @@ def keep_current(deployment: Deployment, loaded: Graph, jobs: list[Any]) -> dg.S
         description="Notices changed files and settings, and recomputes only what they touch.",
     )
     def sensor(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
-        instance = context.instance
-        try:
-            end_dead_runs(deployment.root, instance)
-            if work := _at_work(deployment, loaded, instance):
-                return dg.SkipReason(f"Waiting for {work}.")
-            project = Project.load(deployment.root)
-            names = [*project.choose([]), *project.studies]
-        except (WfcvError, OSError) as error:
-            return dg.SkipReason(explain(error))
-        history = History(instance, deployment, Versions(project))
-        found: list[dg.RunRequest | str] = []
-        for name in names:
-            try:
-                found += _work_of(plan_of(project, name), loaded, history)
-            except (WfcvError, OSError) as error:
-                found.append(f"{name}: {explain(error)}")
-        requests = [one for one in found if not isinstance(one, str)]
-        for phase in _in_turn(deployment, instance):
-            if due := [one for one in requests if one.tags[_PHASE_TAG] == phase]:
-                return merge(due)
-        return dg.SkipReason(" ".join(map(str, found)) or "Everything is up to date.")
+        # A firm's daemon has others' sensors to serve.
+        lingers = context.code_location_origin and not deployment.shared
+        deadline = time.monotonic() + (_TICK_SECONDS if lingers else 0)
+        while True:
+            watch = Watch(deployment.root / CONFIG_NAME)
+            found = _look(deployment, loaded, context.instance, watch)
+            if isinstance(found, list):
+                return found
+            if not watch.wait(deadline):
+                return dg.SkipReason(found)
 
     return sensor
+
+
+def _look(
+    deployment: Deployment, loaded: Graph, instance: dg.DagsterInstance, watch: Watch
+) -> list[dg.RunRequest] | str:
+    """The runs to start, or why there are none. `watch` learns what would change that."""
+    try:
+        end_dead_runs(deployment.root, instance)
+        if work := _at_work(deployment, loaded, instance):
+            watch.until(lambda: not _at_work(deployment, loaded, instance))
+            return f"Waiting for {work}."
+        project = Project.load(deployment.root)
+        names = [*project.choose([]), *project.studies]
+    except (WfcvError, OSError) as error:
+        return explain(error)
+    history = History(instance, deployment, Versions(project))
+    found: list[dg.RunRequest | str] = []
+    for name in names:
+        try:
+            found += _work_of(plan_of(project, name), loaded, history, watch)
+        except (WfcvError, OSError) as error:
+            found.append(f"{name}: {explain(error)}")
+    requests = [one for one in found if not isinstance(one, str)]
+    for phase in _in_turn(deployment, instance):
+        if due := [one for one in requests if one.tags[_PHASE_TAG] == phase]:
+            return merge(due)
+    return " ".join(map(str, found)) or "Everything is up to date."
 
 
 def _at_work(deployment: Deployment, loaded: Graph, instance: dg.DagsterInstance) -> str | None:
@@ -91,21 +111,21 @@ def _in_turn(deployment: Deployment, instance: dg.DagsterInstance) -> tuple[Phas
 
 
 def _work_of(
-    plan: Plan | StudyPlan, loaded: Graph, history: History
+    plan: Plan | StudyPlan, loaded: Graph, history: History, watch: Watch
 ) -> Iterator[dg.RunRequest | str]:
     """The runs that an experiment or a study needs now, and what to say of it otherwise."""
-    if not graph_of(plan).items() <= loaded.items():
+    if not plan.graph.items() <= loaded.items():
         raise WfcvError("it is new or rewired. Reload the definitions to include it.")
     files = []
     if isinstance(plan, Plan):
         yield from (f"{plan.name}: {note}" for note in plan.shrinkage)
-        files = plan.watched_files
+        watch.add(files := plan.watched_files)
+    being_written = partial(_being_written, [*files, plan.project.root / CONFIG_NAME])
     for phase in PHASES:
         if not (run := next_run(plan, phase, history)):
             continue
-        if phase == "ingest" and (
-            unsettled := _being_written([*files, plan.project.root / CONFIG_NAME])
-        ):
+        if phase == "ingest" and (unsettled := being_written()):
+            watch.until(lambda: not being_written())
             yield f"{plan.name}: waiting for {unsettled.name} to be written."
             return
         # Not a `run_key`: Dagster remembers those for ever, and so would skip an undoing.
@@ -113,13 +133,13 @@ def _work_of(
         tagged = run.with_replaced_attrs(
             tags={**run.tags, _PHASE_TAG: phase, tag_key("inputs", plan.name): inputs}
         )
-        yield _holding_back(plan, run.job_name, inputs, history) or tagged
+        yield _holding_back(plan, phase, inputs, history) or tagged
 
 
 def _inputs(plan: Plan | StudyPlan, phase: Phase) -> object:
     if isinstance(plan, StudyPlan):
-        return plan.key
-    report = phase == "report" and plan.report_key
+        return plan.edition_key
+    report = phase == "report" and plan.edition_key
     return plan.settings, plan.project.datasets, plan.project.compute, report
 
 
@@ -133,12 +153,17 @@ def _being_written(files: list[Path]) -> Path | None:
 
 
 def _holding_back(
-    plan: Plan | StudyPlan, job: str | None, inputs: str, history: History
+    plan: Plan | StudyPlan, phase: Phase, inputs: str, history: History
 ) -> str | None:
     """Why work that has just failed on these very inputs is not tried now."""
     deployment = history.deployment
-    own = dg.RunsFilter(job_name=job, tags=experiment_tag(plan.name) | deployment.tag)
-    tries = history.instance.get_run_records(own, limit=len(RETRY_SECONDS) + 1)
+    assets = [asset for asset in plan.graph if asset.phase == phase]
+    failures, jobs = read_failures(plan.project, assets), {deployment.job(assets[0])}
+    if phase == "ingest" or (phase == "folds" and failures):  # an update takes both phases
+        jobs.add(deployment.update_job(plan.name))
+    own = dg.RunsFilter(tags=experiment_tag(plan.name) | deployment.tag)
+    recent = history.instance.get_run_records(own, limit=(len(RETRY_SECONDS) + 1) * len(PHASES))
+    tries = [record for record in recent if record.dagster_run.job_name in jobs]
 
     def failed_alike(record: dg.RunRecord) -> bool:
         run = record.dagster_run
@@ -147,7 +172,6 @@ def _holding_back(
     failed = list(takewhile(failed_alike, tries))
     if not failed:
         return None
-    failures = read_failures(plan.project, [a for a in graph_of(plan) if deployment.job(a) == job])
     cause = failures[0].message if failures else "Its last run did not finish."
     if len(failed) > len(RETRY_SECONDS):
         return f"{plan.name} failed: {cause} It waits for a change, or for `wfcv run`."

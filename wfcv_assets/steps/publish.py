@@ -11,6 +11,7 @@ from wfcv_assets.cv.oos import require_a_model
 from wfcv_assets.errors import listing
 from wfcv_assets.steps.checks import CHECKS, CheckResult, Staged
 from wfcv_assets.steps.trials import log_trial
+from wfcv_assets.store.editions import with_edition
 from wfcv_assets.store.files import update_json
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.manifests import OosManifest
@@ -36,7 +37,8 @@ def publish_oos(plan: Plan, con: duckdb.DuckDBPyConnection) -> dict[str, CheckRe
         if all(result.passed for result in results.values()):
             # The logs come first: a signal that anyone could have seen is always in them.
             logged = log_trial(plan)
-            stage.publish(_manifest(plan, changes=_issue(plan), **logged))
+            manifest = _manifest(plan, changes=_issue(plan), **logged)
+            stage.publish(with_edition(manifest, stage.folder, plan.published))
     return results
 
 

@@ -54,7 +54,8 @@ def store_report(plan: Plan) -> dict[str, str]:
     with staging(plan.report.target) as stage:
         write_text(stage.folder / "report.html", page)
         stage.write("metrics.parquet", validated(assessment.metrics, "metrics"))
-        stage.publish(ReportManifest(key=plan.report_key, headline=headline, text=text))
+        keys = {"key": plan.report_key, "edition": plan.edition_key}
+        stage.publish(ReportManifest(**keys, headline=headline, text=text))
     return key_plots(judgement)
 
 

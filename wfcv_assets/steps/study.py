@@ -29,11 +29,11 @@ Values = Mapping[str, Mapping[str, Any]]
 
 
 def store_study(plan: StudyPlan) -> None:
-    key, page = plan.key, _study_page(plan)
+    keys, page = {"key": plan.key, "edition": plan.edition_key}, _study_page(plan)
     with staging(plan.stored.target) as stage:
         write_text(stage.folder / "report.html", page.html)
         stage.write("ranking.parquet", page.ranking)
-        stage.publish(ReportManifest(key=key, headline=page.headline, text=page.text))
+        stage.publish(ReportManifest(**keys, headline=page.headline, text=page.text))
 
 
 def read_study(plan: StudyPlan, chosen: ChosenPeriod | None = None) -> tuple[str, str]:

@@ -133,8 +133,14 @@ class OosManifest(Manifest):
     holdout: date | None = None
     holdout_start: datetime | None = None
     opened: bool = False
+    begun_as: str = ""  # the key of an earlier series, if this only adds bars to it
+
+    @property
+    def edition(self) -> str:
+        return self.begun_as or self.key
 
 
 class ReportManifest(Manifest):
+    edition: str = ""  # like `key`, but it outlasts further bars of the same session
     headline: str = ""
     text: str = ""

@@ -17,11 +17,12 @@ from wfcv_assets.cv.recipe import Recipe
 from wfcv_assets.cv.records import Choice, Labels, Score
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.functions.loading import Bound
-from wfcv_assets.graph import Asset, Graph, lineage
+from wfcv_assets.graph import Asset, Graph, lineage, with_readers
 from wfcv_assets.project import Project
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable
 from wfcv_assets.store.datasets import RESULTS_VERSION, DatasetPlan
+from wfcv_assets.store.editions import stands
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.fits import FitCache
 from wfcv_assets.store.folds import FoldPlan, Partition
@@ -72,7 +73,7 @@ class Plan:
 
     @cached_property
     def graph(self) -> Graph:
-        return lineage(self.project.graph, self.name)
+        return lineage(self.project.graph, Asset(self.name, "report"))
 
     @cached_property
     def datasets(self) -> dict[str, DatasetPlan]:
@@ -144,10 +145,18 @@ class Plan:
         return fingerprint(self.published.manifest.key, self.trial.key, self.notes, version("wfcv"))
 
     @property
+    def edition_key(self) -> str:
+        return fingerprint(self.published.manifest.edition, self.trial.key, version("wfcv"))
+
+    @property
     def consistent(self) -> bool:
         """Whether folds can be worked on. Newer files may be waiting all the same."""
         checked = all(one.consistent for one in self.functions.values())
         return self.dataset.consistent and checked and self.returns.matches(self.returns_key)
+
+    @property
+    def folds_laid(self) -> bool:
+        return self.consistent and self.laid.matches(self.folds_key)
 
     @property
     def ingest_due(self) -> list[Asset]:
@@ -161,13 +170,7 @@ class Plan:
             ),
             "folds": lambda _: not self.laid.matches(self.folds_key),
         }
-        due: list[Asset] = []
-        for asset, upstream in self.graph.items():
-            if asset.phase == "ingest" and (
-                set(upstream) & set(due) or is_stale[asset.name](asset.owner)
-            ):
-                due.append(asset)
-        return due
+        return with_readers(self.graph, "ingest", lambda asset: is_stale[asset.name](asset.owner))
 
     @property
     def oos_due(self) -> bool:
@@ -177,7 +180,8 @@ class Plan:
 
     @property
     def report_due(self) -> bool:
-        return not self.report.matches(self.report_key)
+        extended = self.published.manifest.begun_as
+        return not stands(self.report, self.report_key, self.edition_key if extended else None)
 
     @property
     def current(self) -> bool:

@@ -126,7 +126,14 @@ class PublishedTrial:
     def _series_labels(self) -> tuple[str, ...]:
         found = self.published
         place = fingerprint(self.experiment, found.holdout, found.opened)[:8]
-        return "series", self.dataset, found.trial, place, str(found.last_session), found.key[:12]
+        return (
+            "series",
+            self.dataset,
+            found.trial,
+            place,
+            str(found.last_session),
+            found.edition[:12],
+        )
 
     def _series_entries(self) -> dict[str, Entry | None]:
         find = self._log.entries.find

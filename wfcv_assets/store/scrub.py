@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
-from wfcv_assets.graph import lineage
+from wfcv_assets.graph import Asset, lineage
 from wfcv_assets.project import Project
 from wfcv_assets.store.files import digest, read_json
 
 
 def scrub(project: Project, experiments: list[str]) -> None:
     """Read all that these experiments rest on, and leave each damaged file due to be rebuilt."""
-    assets = {asset for name in experiments for asset in lineage(project.graph, name)}
+    assets = {a for name in experiments for a in lineage(project.graph, Asset(name, "report"))}
     folders = {project.home / f"{asset.kind}s" / asset.owner for asset in assets}
     records = {path: read_json(path) for folder in folders for path in folder.rglob("*.json")}
     for fit in {key for record in records.values() for key in record.get("fits", [])}:

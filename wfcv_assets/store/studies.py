@@ -1,13 +1,15 @@
 """A study's stored page and ranking, against what its members have now published."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from importlib.metadata import version
 from typing import NamedTuple
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.graph import Asset, Graph
 from wfcv_assets.project import Project
 from wfcv_assets.records import fingerprint
+from wfcv_assets.store.editions import stands
 from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.manifests import ReportManifest
 from wfcv_assets.store.plan import Plan
@@ -61,18 +63,34 @@ class StudyPlan:
         self.project, self.name, self.study = project, name, project.studies[name]
         self.stored = Snapshot(project.home / "studies" / name, ReportManifest)
 
+    @property
+    def graph(self) -> Graph:
+        return {(ranking := Asset(self.name, "ranking")): self.project.graph[ranking]}
+
     @cached_property
     def members(self) -> dict[str, Standing]:
         return {name: Standing.of(self.project, name) for name in self.study.members}
 
     @property
     def key(self) -> str:
-        states = {
-            name: plan.report_key if plan else cause for name, (plan, cause) in self.members.items()
-        }
-        left_out = markets_left_out([plan for plan, _ in self.members.values() if plan])
-        return fingerprint(self.study.keys, self.study.members, states, left_out, version("wfcv"))
+        return self._key(lambda plan: plan.report_key)
+
+    @property
+    def edition_key(self) -> str:
+        return self._key(lambda plan: plan.edition_key)
 
     @property
     def due(self) -> bool:
-        return not self.stored.matches(self.key)
+        extended = any(plan.published.manifest.begun_as for plan in self._plans)
+        return not stands(self.stored, self.key, self.edition_key if extended else None)
+
+    @property
+    def _plans(self) -> list[Plan]:
+        return [plan for plan, _ in self.members.values() if plan]
+
+    def _key(self, key_of: Callable[[Plan], str]) -> str:
+        states = {
+            name: key_of(one) if one else cause for name, (one, cause) in self.members.items()
+        }
+        left_out = markets_left_out(self._plans)
+        return fingerprint(self.study.keys, self.study.members, states, left_out, version("wfcv"))

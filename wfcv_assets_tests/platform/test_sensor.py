@@ -10,7 +10,7 @@ from wfcv_assets_tests.sandbox import until
 def test_follows_files_and_settings_there_and_back(project, finished, ticker):
     assert ticker.settle() == ([], "Everything is up to date.")
     project.write_bars(until("2023-04-18"), "more.parquet")
-    assert ticker.settle()[0] == ["ingest", "long_folds", "reports"]
+    assert ticker.settle()[0] == ["long_update", "reports"]
     assert len(project.table("folds")) == 5
     (project.raw / "more.parquet").unlink()
     assert "The data shrank" in ticker.settle()[1]
@@ -31,7 +31,7 @@ def test_waits_for_a_file_that_is_being_written(project, ticker, monkeypatch):
 def test_gives_up_on_a_failure_until_it_is_mended(project, ticker, monkeypatch):
     (project.raw / "bad.parquet").write_bytes(b"PAR1 and no more")
     jobs, reason = ticker.settle()
-    assert jobs == ["ingest"]
+    assert jobs == ["long_update", "long_folds"]
     assert "bad.parquet" in reason
     assert "Next try" in reason
     monkeypatch.setattr(sensor, "RETRY_SECONDS", (0, 0))

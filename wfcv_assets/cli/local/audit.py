@@ -9,7 +9,7 @@ from wfcv_assets.cli.local.runner import Runner
 from wfcv_assets.defs.next_runs import request
 from wfcv_assets.defs.resources import Progress, Workspace
 from wfcv_assets.errors import WfcvError
-from wfcv_assets.graph import lineage
+from wfcv_assets.graph import Asset, lineage
 from wfcv_assets.project import Project
 from wfcv_assets.steps.audit import Cut, Past, checklist, choose_cuts, project_with_another_future
 from wfcv_assets.steps.checks import CheckResult
@@ -44,7 +44,7 @@ def audit_experiment(
 
 def _materialize(project: Project, name: str, cut: Cut) -> str | None:
     """Make the cut's folds, and return the reason if that fails."""
-    needed, workspace = lineage(project.graph, name), Workspace(project)
+    needed, workspace = lineage(project.graph, Asset(name, "oos")), Workspace(project)
     ask = partial(request, workspace.deployment, name)
     ingest = ask([asset for asset in needed if asset.phase == "ingest"])
     folds = ask([asset for asset in needed if asset.name in FOLD_ASSETS], cut.folds)

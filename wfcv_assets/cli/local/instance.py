@@ -24,9 +24,15 @@ nux:
 python_logs:
   python_log_level: CRITICAL
 # One run holds the project's lock while the next starts up.
-run_queue:
-  max_concurrent_runs: 2
-  dequeue_interval_seconds: 1
+run_coordinator:
+  module: wfcv_assets.cli.local.launcher
+  class: Queue
+  config:
+    max_concurrent_runs: 2
+    dequeue_interval_seconds: 1
+run_launcher:
+  module: wfcv_assets.cli.local.launcher
+  class: Launcher
 # For a run that died before it could take its lock.
 run_monitoring:
   enabled: true

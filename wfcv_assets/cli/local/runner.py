@@ -13,6 +13,7 @@ from dagster._core.remote_origin import (
 )
 
 from wfcv_assets.cli.local.instance import open_instance
+from wfcv_assets.defs.deployment import RANGE_TAGS, asset_at
 from wfcv_assets.defs.history import History
 from wfcv_assets.defs.liveness import alive, end_dead_runs
 from wfcv_assets.defs.next_runs import merge, next_run, plan_of
@@ -31,6 +32,7 @@ _REPOSITORY = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("wfcv"), "__re
 def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
     """Run each phase that is due, once, and return why any experiment or study failed."""
     failed: dict[str, str] = {}
+    cut_short: set[str] = set()
     scrub(workspace.project, names)
     with open_instance(workspace.project) as instance:
         end_dead_runs(workspace.project.root, instance)
@@ -38,17 +40,20 @@ def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
         for phase in PHASES:
             due, history = {}, History(instance, workspace.deployment, workspace.versions)
             owners = workspace.project.studies_among(names) if phase == "ranking" else names
-            for name in (name for name in owners if name not in failed):
+            # Dagster shows a fold as failed if an update stopped short of it, until it is run.
+            spared = cut_short if phase == "folds" else set()
+            for name in (name for name in owners if name not in failed or name in spared):
                 try:
                     if needed := next_run(plan_of(workspace.project, name), phase, history):
                         due[name] = needed
                 except WfcvError as error:
-                    failed[name] = explain(error)
-            results = map(runner.execute, merge(due.values()))
-            causes = {key: cause for result in results for key, cause in result.items()}
+                    failed.setdefault(name, explain(error))
+            causes = runner.execute_all(merge(due.values()))
             for name, needed in due.items():
-                if own := [causes[key] for key in needed.asset_selection or () if key in causes]:
-                    failed[name] = own[0]
+                if own := [key for key in needed.asset_selection or () if key in causes]:
+                    failed.setdefault(name, causes[own[0]])
+                    if RANGE_TAGS[0] in needed.tags and asset_at(own[0]).phase == "ingest":
+                        cut_short.add(name)
         for name in names:
             oos = workspace.deployment.key(Asset(name, "oos"))
             if name in failed or not ((shown := shown_status(instance, oos)) and shown.passed):
@@ -60,6 +65,19 @@ def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
 class Runner:
     def __init__(self, workspace: Workspace, instance: dg.DagsterInstance) -> None:
         self._workspace, self._instance = workspace, instance
+
+    def execute_all(self, requests: list[dg.RunRequest]) -> dict[dg.AssetKey, str]:
+        """What several of them share is made once, so that all see the same bars."""
+        causes: dict[dg.AssetKey, str] = {}
+        made: set[dg.AssetKey] = set()
+        # A run of one experiment comes after the one for many, which must spare the others.
+        for request in sorted(requests, key=lambda one: RANGE_TAGS[0] in one.tags):
+            keys = request.asset_selection or []
+            if not causes.keys() & keys:
+                rest = [key for key in keys if key not in made]
+                causes |= self.execute(request.with_replaced_attrs(asset_selection=rest))
+                made.update(rest)
+        return causes
 
     def execute(self, request: dg.RunRequest) -> dict[dg.AssetKey, str]:
         """Return why each asset that failed did so. Any other failure is raised."""

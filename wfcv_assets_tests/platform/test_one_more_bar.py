@@ -1,0 +1,60 @@
+"""A bar more is one run, and no report."""
+
+import pandas as pd
+
+from wfcv_assets_tests.sandbox import until
+
+
+def jobs_of(project):
+    with project.instance() as instance:
+        before = instance.get_runs_count()
+        summary = project.run()
+        runs = instance.get_runs()
+    return [run.job_name for run in reversed(runs[: len(runs) - before])], summary
+
+
+def test_the_report_waits_for_the_next_session(project, ticker):
+    project.write_bars(until("2023-04-05 09:00"))
+    jobs, summary = jobs_of(project)
+    assert jobs == ["long_update"]
+    assert "leaves out this session's latest bars" in summary["experiments"]["long"]["notes"][-1]
+    assert project.status()["up_to_date"]
+    project.assert_equals_a_fresh_run()
+
+    project.write_bars(until("2023-04-05 10:00"))
+    assert ticker.settle() == (["long_update"], "Everything is up to date.")
+    project.write_bars(until("2023-04-05 18:00"))
+    assert ticker.settle()[0] == ["long_update", "reports"]
+    fresh = project.copy(project.root.with_name("fresh"), results=False)
+    fresh.run()
+    pd.testing.assert_frame_equal(project.table("metrics"), fresh.table("metrics"))
+
+
+def test_a_revised_bar_of_the_same_session_renews_the_report(project, ticker):
+    project.write_bars(bars := until("2023-04-05 09:00").copy())
+    assert ticker.settle()[0] == ["long_update"]
+    bars.iloc[-2, bars.columns.get_loc("high")] *= 1.001
+    project.write_bars(bars)
+    assert ticker.settle()[0] == ["long_update", "reports"]
+
+
+def test_an_update_may_retire_the_fold_that_it_ranges_over(project, ticker):
+    project.write_bars(until("2023-03-29"))
+    assert jobs_of(project)[0] == ["long_update", "reports"]
+    folds = project.table("folds")["fold"].tolist()
+    assert list(ticker.instance.get_dynamic_partitions("long_fold")) == folds
+    assert len(folds) == 3
+    assert not ticker.settle()[0]
+
+
+def test_experiments_on_one_dataset_read_its_bars_once(project):
+    project.config["experiments"]["short"] = project.config["experiments"]["long"] | {
+        "side": "short"
+    }
+    project.save()
+    project.run()
+    project.write_bars(until("2023-04-05 09:00"))
+    assert jobs_of(project)[0] == ["long_update", "short_update"]
+    with project.instance() as instance:
+        [last] = instance.get_runs(limit=1)
+    assert {key.path[0] for key in last.asset_selection} == {"short"}
