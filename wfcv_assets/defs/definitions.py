@@ -18,7 +18,7 @@ from wfcv_assets.defs.retention.sensor import tidy_history
 from wfcv_assets.defs.sensor import keep_current
 from wfcv_assets.defs.status import show_status, up_to_date
 from wfcv_assets.errors import WfcvError, suggestion
-from wfcv_assets.graph import Asset, Graph, lineage
+from wfcv_assets.graph import Asset, lineage
 from wfcv_assets.project import project_root
 
 Upstream = str | Sequence[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinition | dg.SourceAsset
@@ -70,7 +70,7 @@ def definitions_of(
     warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
     graph = outline.graph
     checks = [up_to_date(deployment, asset.owner) for asset in graph if asset.name == "oos"]
-    jobs = _jobs(deployment, graph)
+    jobs = _jobs(deployment, outline)
     assets = [build_asset(deployment, node) for node in outline.nodes]
     made = [key for asset in assets for key in asset.check_keys]
     sensors = [keep_current(deployment, graph, jobs), show_status(deployment, graph, made)]
@@ -86,7 +86,7 @@ def definitions_of(
     )
 
 
-def _jobs(deployment: Deployment, graph: Graph) -> list[Any]:
+def _jobs(deployment: Deployment, outline: Outline) -> list[Any]:
     def job(name: str, assets: Iterable[Asset], kind: str) -> Any:
         return dg.define_asset_job(
             name,
@@ -97,14 +97,14 @@ def _jobs(deployment: Deployment, graph: Graph) -> list[Any]:
             executor_def=dg.in_process_executor,
         )
 
-    by_job = defaultdict(list)
+    graph, by_job = outline.graph, defaultdict(list)
     for asset in graph:
         by_job[deployment.job(asset)].append(asset)
     phases = [job(name, assets, assets[0].phase) for name, assets in by_job.items()]
     return phases + [
-        job(deployment.update_job(oos.owner), lineage(graph, oos), "update")
-        for oos in graph
-        if oos.name == "oos"
+        job(deployment.update_job(node.asset.owner), lineage(graph, node.asset), "update")
+        for node in outline.nodes
+        if node.asset.name == "oos" and node.group[0] != "study"
     ]
 
 

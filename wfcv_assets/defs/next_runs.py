@@ -74,7 +74,12 @@ def _to_ingest(plan: Plan, is_unsettled: Callable[[Asset], bool], history: Histo
 
 
 def _keeps_its_folds(plan: Plan, history: History) -> bool:
-    """Whether only data is new, so that one run can go on from ingest to `oos`."""
+    """Whether only data is new, so that one run can go on from ingest to `oos`.
+
+    A study's many members do better to share a run of ingest, which may leave them nothing to do.
+    """
+    if plan.project.study_of(plan.name):
+        return False
     folds = plan.laid.manifest.folds
     registered = bool(folds) and history.partitions(plan.name) == folds
     return registered and history.has_the_settings_of(Asset(plan.name, "oos"))

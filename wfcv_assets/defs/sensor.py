@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -25,7 +24,7 @@ from wfcv_assets.store.files import stat_fingerprint
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.studies import StudyPlan
 
-# A file counts as written once it has lain untouched this long.
+# A file that cannot be followed counts as written once it has lain untouched this long.
 SETTLE_SECONDS = 4
 # Work that keeps failing on the same inputs is tried again after each of these, then no more.
 RETRY_SECONDS = (30, 300, 3600)
@@ -120,13 +119,12 @@ def _work_of(
     if isinstance(plan, Plan):
         yield from (f"{plan.name}: {note}" for note in plan.shrinkage)
         watch.add(files := plan.watched_files)
-    being_written = partial(_being_written, [*files, plan.project.root / CONFIG_NAME])
     for phase in PHASES:
         if not (run := next_run(plan, phase, history)):
             continue
-        if phase == "ingest" and (unsettled := being_written()):
-            watch.until(lambda: not being_written())
-            yield f"{plan.name}: waiting for {unsettled.name} to be written."
+        if isinstance(plan, Plan) and phase == "ingest" and (path := _being_written(plan, files)):
+            watch.until(lambda: not _being_written(plan, files))
+            yield f"{plan.name}: waiting for {path.name} to be written."
             return
         # Not a `run_key`: Dagster remembers those for ever, and so would skip an undoing.
         inputs = fingerprint(stat_fingerprint(files), _inputs(plan, phase))
@@ -143,13 +141,17 @@ def _inputs(plan: Plan | StudyPlan, phase: Phase) -> object:
     return plan.settings, plan.project.datasets, plan.project.compute, report
 
 
-def _being_written(files: list[Path]) -> Path | None:
-    now = time.time()
-    for path in filter(Path.exists, files):
-        stat = path.stat()
-        if any(abs(now - moment) < SETTLE_SECONDS for moment in (stat.st_mtime, stat.st_ctime)):
-            return path
-    return None
+def _being_written(plan: Plan, files: list[Path]) -> Path | None:
+    """One that has neither lain still, nor can be followed as it grows."""
+
+    def is_fresh(path: Path) -> bool:
+        moments = (stat := path.stat()).st_mtime, stat.st_ctime
+        return any(abs(time.time() - moment) < SETTLE_SECONDS for moment in moments)
+
+    fresh = [path for path in (*files, plan.project.root / CONFIG_NAME) if path.exists()]
+    fresh = list(filter(is_fresh, fresh))
+    followed = (dataset.followed(fresh) for dataset in plan.datasets.values())
+    return min(set(fresh).difference(*followed), default=None)
 
 
 def _holding_back(

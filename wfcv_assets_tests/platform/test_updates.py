@@ -85,7 +85,8 @@ def test_a_revised_close_recomputes_only_the_folds_that_read_it(new_project):
         project.write_bars(revised(HISTORY, "2023-02-07 12:00"))
         assert project.run()["fits_trained"] == 4
         since = dg.AssetRecordsFilter(key, after_storage_id=seen)
-        touched = {e.partition_key for e in instance.fetch_materializations(since, 99).records}
+        made = [e.asset_materialization for e in instance.fetch_materializations(since, 99).records]
+        touched = {one.partition for one in made if one.metadata["recomputed"].value}
     assert touched == {"2023-02-19", "2023-03-05", "2023-03-19", "2023-04-02", "2023-04-16"}
 
 
