@@ -6,8 +6,9 @@ import dagster as dg
 import pytest
 
 from wfcv_assets.cv.recipe import Recipe
+from wfcv_assets.defs.status import shown_status
 from wfcv_assets_tests.platform.screens import asking_in_process, disagreements, marks
-from wfcv_assets_tests.sandbox import until
+from wfcv_assets_tests.sandbox import until, wait_for
 
 FOLDS = "2023-02-19, 2023-03-05, 2023-03-19, 2023-04-02"
 
@@ -79,6 +80,9 @@ def test_folds_that_outlive_a_failure_stay_in_sync(project, ticker, ui, monkeypa
 def test_what_stops_updates_is_red_even_after_a_reload(project, ticker, ui, spoil, message):
     spoil(project)
     assert message in ticker.settle()[1]
+    # Dagster hides a status from the second in which `oos` was made, so it is logged again.
+    oos = dg.AssetKey(["long", "oos"])
+    wait_for(lambda: ticker.tick("show_status") and shown_status(ticker.instance, oos))
     said = marks(ui())["long/oos:up_to_date"]
     assert said.startswith("ERROR")
     assert message in said

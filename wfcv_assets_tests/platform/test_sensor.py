@@ -22,7 +22,7 @@ def test_follows_files_and_settings_there_and_back(project, finished, ticker):
 
 def test_waits_for_a_file_that_is_being_written(project, ticker, monkeypatch):
     monkeypatch.setattr(sensor, "SETTLE_SECONDS", 600)
-    (project.raw / "half.csv").write_text("ts,close\n2023-04-05T05:00Z,1")
+    (project.raw / "half.parquet").write_bytes(b"PAR1 and no more yet")
     jobs, reason = ticker.settle()
     assert not jobs
     assert "to be written" in reason
