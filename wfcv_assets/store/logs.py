@@ -166,8 +166,9 @@ def _state(path: Path, table: str, _stamps: str) -> _State:
     """A file is read again only once it or its copy has been written."""
     if not (part := _best_part(path, table)):
         return _State(readable=False, sound=False, until=None)
-    times = part.table["ts"].to_pandas() if "ts" in part.table.column_names else []
-    return _State(True, _read(path) == _read(copy_of(path)), times.max() if len(times) else None)
+    timed = len(part.table) and "ts" in part.table.column_names
+    until = part.table["ts"].to_pandas().max() if timed else None
+    return _State(readable=True, sound=_read(path) == _read(copy_of(path)), until=until)
 
 
 def _best_part(path: Path, table: str) -> _Part | None:

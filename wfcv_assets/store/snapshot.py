@@ -76,8 +76,7 @@ class Stage:
 
     def publish(self, manifest: Manifest) -> None:
         earlier = Snapshot(self.target, Manifest).manifest.files
-        paths = (path for path in self.folder.rglob("*") if path.is_file())
-        names = (path.relative_to(self.folder).as_posix() for path in paths)
+        names = _files_under(self.folder)
         files = {name: checksum(self.folder / name, earlier.get(name)) for name in names}
         write_text(
             self.folder / _MANIFEST, manifest.model_copy(update={"files": files}).model_dump_json()
@@ -100,6 +99,12 @@ def staging(target: Path) -> Iterator[Stage]:
         yield stage
     finally:
         shutil.rmtree(stage.folder, ignore_errors=True)
+
+
+def _files_under(folder: str | Path, prefix: str = "") -> Iterator[str]:
+    for entry in os.scandir(folder):
+        name = prefix + entry.name
+        yield from _files_under(entry.path, f"{name}/") if entry.is_dir() else [name]
 
 
 def _sibling(target: Path, role: str) -> Path:
