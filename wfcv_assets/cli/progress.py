@@ -1,5 +1,6 @@
 """Progress on standard error: a live bar in a terminal, and a few plain lines in a log."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -11,13 +12,13 @@ _SECONDS_BETWEEN_LINES = 10
 
 @contextmanager
 def showing_progress() -> Iterator[Callable[[str, int, int], None]]:
+    if not sys.stderr.isatty():
+        yield _PlainLines()
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
-    if not console.is_terminal:
-        yield _PlainLines()
-        return
     text = TextColumn("{task.description}", markup=False)
     columns = SpinnerColumn(), text, BarColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:

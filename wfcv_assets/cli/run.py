@@ -12,6 +12,8 @@ from wfcv_assets.cli.progress import showing_progress
 from wfcv_assets.errors import explain, listing
 
 if TYPE_CHECKING:
+    from wfcv_assets.project import Project
+    from wfcv_assets.steps.progress import Progress
     from wfcv_assets.store.plan import Plan
     from wfcv_assets.store.studies import StudyPlan
 
@@ -46,8 +48,6 @@ def run(experiments: tuple[str, ...], as_json: bool) -> int:
 
 def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
     started = perf_counter()
-    from wfcv_assets.cli.local.runner import run_experiments
-    from wfcv_assets.defs.resources import Workspace
     from wfcv_assets.project import Project, is_locked
     from wfcv_assets.store.plan import Plan
     from wfcv_assets.store.studies import StudyPlan
@@ -57,17 +57,17 @@ def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
     if is_locked(project.root):
         click.echo("Waiting for another run of this project to finish.", err=True)
     with project.lock(), showing_progress() as progress:
-        workspace = Workspace(Project.load(project.root), progress)
-        failed, trained = run_experiments(workspace, names), workspace.fits.trained
+        project = Project.load(project.root)
+        failed, trained = _bring_up_to_date(project, names, progress)
         results: dict[str, Any] = {
             name: {"ok": False, "error": failed[name]}
             if name in failed
-            else _result(Plan(workspace.project, name), trained)
+            else _result(Plan(project, name), trained)
             for name in names
         }
         studies = {
-            name: _ranking(StudyPlan(workspace.project, name), failed.get(name))
-            for name in workspace.project.studies_among(names)
+            name: _ranking(StudyPlan(project, name), failed.get(name))
+            for name in project.studies_among(names)
         }
     reused = {key for result in results.values() for key in result.pop("fits", [])}
     return {
@@ -78,6 +78,22 @@ def _run(experiments: tuple[str, ...]) -> dict[str, Any]:
         "experiments": results,
         "studies": studies,
     }
+
+
+def _bring_up_to_date(
+    project: "Project", names: list[str], progress: "Progress"
+) -> tuple[dict[str, str], set[str]]:
+    """Return why any experiment or study failed, and the keys of the fits that were trained."""
+    from wfcv_assets.steps.shortcut import take_the_shortcut
+    from wfcv_assets.store.fits import FitCache
+
+    fits, failed = FitCache(project.fits_folder, project.compute), {}
+    if not take_the_shortcut(project, names, fits):
+        from wfcv_assets.cli.local.runner import run_experiments
+        from wfcv_assets.defs.resources import Workspace
+
+        failed = run_experiments(Workspace(project, progress, fits=fits), names)
+    return failed, fits.trained
 
 
 def _result(plan: "Plan", trained: set[str]) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import dagster as dg
@@ -17,14 +16,15 @@ from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.functions.findings import LookAheadError
 from wfcv_assets.graph import Asset
-from wfcv_assets.steps import folds as fold_steps
 from wfcv_assets.steps.checks import CHECKS
+from wfcv_assets.steps.folds import store_folds
 from wfcv_assets.steps.publish import publish_oos
 from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.failures import Failure, keep_failure
 from wfcv_assets.store.folds import FOLD_ASSETS
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.studies import StudyPlan
+from wfcv_assets.store.unrecorded import mark_recorded
 
 Context = dg.AssetExecutionContext
 Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
@@ -78,6 +78,7 @@ def build_asset(deployment: Deployment, node: Node) -> dg.AssetsDefinition:
             cause = error.__cause__ if isinstance(error, WfcvError) else error
             raise dg.Failure(explain(error)) from cause
         keep_failure(wfcv.project, asset, None)
+        mark_recorded(wfcv.project, asset)
 
     return define(materialize)
 
@@ -177,7 +178,7 @@ def folds(context: Context, wfcv: Workspace) -> Results:
     """The training and validation windows. Each becomes a partition."""
     plan = _plan(context, wfcv)
     laid, columns = plan.lay_folds(), plan.columns
-    fold_steps.store_folds(plan.folder, plan.folds_key, laid)
+    store_folds(plan.folder, plan.folds_key, laid)
     register_folds(context, wfcv, [fold.key for fold in laid])
     yield dg.MaterializeResult(metadata=metadata.folds(laid) | {"features": len(columns)})
 
@@ -185,21 +186,19 @@ def folds(context: Context, wfcv: Workspace) -> Results:
 @_asset("pandas")
 def labels(context: Context, wfcv: Workspace) -> Results:
     """The purge and the label threshold, from each fold's training rows alone."""
-    return for_each_fold(context, wfcv, fold_steps.store_labels)
+    return for_each_fold(context, wfcv)
 
 
 @_asset("lightgbm")
 def boosters(context: Context, wfcv: Workspace) -> Results:
     """Each fold's fit, with the candidate that did best on the window before."""
-    progress = partial(wfcv.progress, f"{_owner(context)}: fitting")
-    store = partial(fold_steps.store_boosters, fits=wfcv.fits, progress=progress)
-    return for_each_fold(context, wfcv, store)
+    return for_each_fold(context, wfcv)
 
 
 @_asset("lightgbm")
 def signals(context: Context, wfcv: Workspace) -> Results:
     """Predictions for each validation window, and signals by a training-only threshold."""
-    return for_each_fold(context, wfcv, partial(fold_steps.store_signals, fits=wfcv.fits))
+    return for_each_fold(context, wfcv)
 
 
 @_asset("duckdb", *(_Check(check.__name__, check.__doc__, blocking=True) for check in CHECKS))

@@ -12,6 +12,7 @@ from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.folds import FOLD_ASSETS
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.studies import StudyPlan
+from wfcv_assets.store.unrecorded import is_unrecorded
 
 
 def request(
@@ -32,7 +33,8 @@ def next_run(plan: Plan | StudyPlan, phase: Phase, history: History) -> dg.RunRe
 
     def is_unsettled(asset: Asset) -> bool:
         behind = asset.name not in FOLD_ASSETS and history.is_behind(asset)
-        return behind or bool(read_failures(plan.project, [asset]))
+        failed = bool(read_failures(plan.project, [asset]))
+        return behind or failed or is_unrecorded(plan.project, asset)
 
     if not (assets := _of_phase(plan, phase)):
         return None
@@ -49,7 +51,7 @@ def next_run(plan: Plan | StudyPlan, phase: Phase, history: History) -> dg.RunRe
         due = plan.folds_laid and bool(folds := _folds_to_make(plan, unsettled, history))
     else:
         # Another experiment's update may have read newer bars, and under a fast feed always has.
-        above = (asset for asset in plan.graph if asset.phase != phase)
+        above = [asset for asset in plan.graph if asset.phase != phase]
         due = (any(map(is_unsettled, assets)) or plan.report_due) and (
             not plan.oos_due
             if plan.folds_laid

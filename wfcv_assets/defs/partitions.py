@@ -1,7 +1,7 @@
 """A step over a range of folds: which to work on, and what each partition is told."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import dagster as dg
 
@@ -11,8 +11,7 @@ from wfcv_assets.defs.history import CODE_VERSION, DATA_VERSION
 from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.errors import WfcvError, explain, listing
 from wfcv_assets.graph import Asset
-from wfcv_assets.steps.tables import FoldTables
-from wfcv_assets.steps.trials import log_trial
+from wfcv_assets.steps.partitions import store_partitions
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.plan import Plan
 
@@ -42,30 +41,18 @@ def register_folds(context: Context, wfcv: Workspace, keys: list[str]) -> None:
     context.instance.add_dynamic_partitions(name, keys)
 
 
-def for_each_fold(
-    context: Context, wfcv: Workspace, store: Callable[..., Iterator[Exception | None]]
-) -> Iterator[dg.MaterializeResult]:
+def for_each_fold(context: Context, wfcv: Workspace) -> Iterator[dg.MaterializeResult]:
     """Store those of the wanted folds that are due, and give each partition its own facts."""
     asset = asset_at(context.asset_key)
     plan, requested = Plan(wfcv.project, asset.owner), set(context.partition_keys)
     wanted = _wanted(context, wfcv, plan)
-    due = [fold for fold in wanted if not fold.partition(asset.name).current]
-    errors: dict[str, Exception] = {}
-    if due:
-        if plan.settings.open_holdout:  # a fold shows its losses, whether or not `oos` follows
-            log_trial(plan)
-        windows = [one for fold in due for one in plan.recipe.windows(fold.fold).values()]
-        tables = FoldTables(plan.returns, plan.dataset.features, plan.columns, windows)
-        results = zip(due, store(plan.recipe, due, tables), strict=True)
-        for done, (fold, error) in enumerate(results, start=1):
-            wfcv.progress(f"{plan.name}: {asset.name}", done, len(due))
-            errors |= {fold.name: error} if error else {}
+    stored = store_partitions(plan, asset.name, wanted, wfcv.fits, wfcv.progress)
+    errors = {name: error for name, error in stored.items() if error}
     # Dagster logs the requested range, and only if all of it succeeds.
-    tags = (
-        _provenance(context, wfcv, asset) if errors or {f.name for f in wanted} - requested else {}
-    )
+    beyond = any(fold.name not in requested for fold in wanted)
+    tags = _provenance(context, wfcv, asset) if errors or beyond else {}
     for fold in (fold for fold in wanted if fold.name not in errors):
-        facts = metadata.fold(fold, asset.name, recomputed=fold in due)
+        facts = metadata.fold(fold, asset.name, recomputed=fold.name in stored)
         if errors or fold.name not in requested:
             context.log_event(
                 dg.AssetMaterialization(

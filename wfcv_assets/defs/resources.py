@@ -1,6 +1,6 @@
 """What every run is given: the project, under its lock, and its fits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cached_property
 
@@ -11,10 +11,8 @@ from wfcv_assets.defs.liveness import alive
 from wfcv_assets.defs.outline import Versions
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project, project_lock
+from wfcv_assets.steps.progress import Progress
 from wfcv_assets.store.fits import FitCache
-
-# Hears what is being done, how much of it is done, and how much there is.
-Progress = Callable[[str, int, int], None]
 
 
 class Workspace:
@@ -23,10 +21,11 @@ class Workspace:
         project: Project,
         progress: Progress = lambda *_: None,
         deployment: Deployment | None = None,
+        fits: FitCache | None = None,
     ) -> None:
         self.project, self.progress = project, progress
         self.deployment = deployment or Deployment(project.root)
-        self.fits = FitCache(project.fits_folder, project.compute)
+        self.fits = fits or FitCache(project.fits_folder, project.compute)
 
     @cached_property
     def versions(self) -> Versions:

@@ -4,15 +4,17 @@ Vega needs most of a second to start outside a browser, which every live update 
 """
 
 from io import StringIO
+from typing import TYPE_CHECKING
 
 import leather
 import numpy as np
 import pandas as pd
 
-from wfcv_assets.evaluation.judgement import Judgement
 from wfcv_assets.evaluation.wording import RETURN_UNITS
 from wfcv_assets.report.chart import BLUE, GREY, PALE_BLUE
-from wfcv_assets.report.earnings import curves
+
+if TYPE_CHECKING:
+    from wfcv_assets.evaluation.judgement import Judgement
 
 _WIDTH, _HEIGHT = 700, 340
 
@@ -32,8 +34,10 @@ def fold_timeline(folds: pd.DataFrame) -> str:
     return _svg(picture, folds["train_start"].min(), folds["val_end"].max())
 
 
-def key_plots(judgement: Judgement) -> dict[str, str]:
+def key_plots(judgement: "Judgement") -> dict[str, str]:
     """By title. There are none until a signal has been judged."""
+    from wfcv_assets.report.earnings import curves  # SciPy, which a live update can do without
+
     scale, unit = RETURN_UNITS[judgement.terms.unit]
     totals = curves(judgement.curve * scale)
     if not np.isfinite(totals).all(axis=None) or not totals.any(axis=None):

@@ -1,7 +1,9 @@
 """A bar more is one run, and no report."""
 
+import dagster as dg
 import pandas as pd
 
+from wfcv_assets.cv.recipe import Recipe
 from wfcv_assets_tests.sandbox import until
 
 
@@ -16,11 +18,16 @@ def jobs_of(project):
 def test_the_report_waits_for_the_next_session(project, ticker):
     project.write_bars(until("2023-04-05 09:00"))
     jobs, summary = jobs_of(project)
-    assert jobs == ["long_update"]
+    assert not jobs
     assert "leaves out this session's latest bars" in summary["experiments"]["long"]["notes"][-1]
     assert project.status()["up_to_date"]
     project.assert_equals_a_fresh_run()
 
+    assert ticker.settle() == (["long_update"], "Everything is up to date.")
+    made = ticker.instance.get_latest_materialization_event(dg.AssetKey(["long", "oos"]))
+    assert made.asset_materialization.metadata["dagster/row_count"].value == len(
+        project.table("oos")
+    )
     project.write_bars(until("2023-04-05 10:00"))
     assert ticker.settle() == (["long_update"], "Everything is up to date.")
     project.write_bars(until("2023-04-05 18:00"))
@@ -28,6 +35,16 @@ def test_the_report_waits_for_the_next_session(project, ticker):
     fresh = project.copy(project.root.with_name("fresh"), results=False)
     fresh.run()
     pd.testing.assert_frame_equal(project.table("metrics"), fresh.table("metrics"))
+
+
+def test_a_failure_within_a_session_is_left_to_dagster(project, ticker, monkeypatch):
+    project.write_bars(until("2023-04-05 09:00"))
+    with monkeypatch.context() as patch:
+        patch.setattr(Recipe, "score", lambda *_, **__: 1 / 0)
+        assert "division by zero" in project.error()
+    assert project.status()["failed_folds"] == ["2023-04-02"]
+    assert jobs_of(project)[0]
+    assert project.status()["up_to_date"]
 
 
 def test_a_revised_bar_of_the_same_session_renews_the_report(project, ticker):
@@ -53,8 +70,8 @@ def test_experiments_on_one_dataset_read_its_bars_once(project):
     }
     project.save()
     project.run()
-    project.write_bars(until("2023-04-05 09:00"))
-    assert jobs_of(project)[0] == ["long_update", "short_update"]
+    project.write_bars(until("2023-04-06 09:00"))
+    assert jobs_of(project)[0] == ["long_update", "short_update", "reports"]
     with project.instance() as instance:
-        [last] = instance.get_runs(limit=1)
+        _, last = instance.get_runs(limit=2)
     assert {key.path[0] for key in last.asset_selection} == {"short"}

@@ -7,12 +7,13 @@ from tempfile import TemporaryDirectory
 from wfcv_assets.cli.local.instance import open_instance
 from wfcv_assets.cli.local.runner import Runner
 from wfcv_assets.defs.next_runs import request
-from wfcv_assets.defs.resources import Progress, Workspace
+from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.graph import Asset, lineage
 from wfcv_assets.project import Project
 from wfcv_assets.steps.audit import Cut, Past, checklist, choose_cuts, project_with_another_future
 from wfcv_assets.steps.checks import CheckResult
+from wfcv_assets.steps.progress import Progress
 from wfcv_assets.store.folds import FOLD_ASSETS
 from wfcv_assets.store.plan import Plan
 
