@@ -7,7 +7,6 @@ them in memory.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -25,6 +24,7 @@ from wfcv_assets.cv.records import (
     Training,
 )
 from wfcv_assets.cv.signals import ScoredFold, score_rows
+from wfcv_assets.cv.thinning import Thinning
 from wfcv_assets.cv.training import Features, training_set
 from wfcv_assets.cv.workers import Job, attempt, in_threads
 from wfcv_assets.models.drift import feature_drift
@@ -39,7 +39,7 @@ class Recipe:
 
     task: Task
     learners: Sequence[Learner]
-    thin: Literal["auto"] | int
+    thinning: Thinning = field(default_factory=Thinning)
     weighting: Weighting = field(default_factory=Weighting)
 
     @property
@@ -47,6 +47,11 @@ class Recipe:
         """In order of preference on a tie: the simplest, then the earliest learner's."""
         each = zip(*(learner.candidates for learner in self.learners), strict=True)
         return [candidate for alike in each for candidate in alike]
+
+    @property
+    def versions(self) -> list[str]:
+        """Of the code that decides its fits."""
+        return [*(learner.version for learner in self.learners), *self.thinning.versions]
 
     def windows(self, fold: Fold) -> dict[Role, Window]:
         """Those that a fold trains on. With no choice to make, it needs no inner one."""
@@ -165,9 +170,9 @@ class Recipe:
             rows, jobs = training_rows(outcomes, window), []
             if len(rows) > 1:  # a single row cannot be sampled
                 bars = rows_between(outcomes, window.train_start, window.train_end).index
-                seed, weights = self.learners[0].seed, self.weighting.weights_of(rows, bars)
+                weights = self.weighting.weights_of(rows, bars)
                 data = training_set(
-                    rows, limits[window], features, self.task, self.thin, seed, weights
+                    rows, limits[window], features, self.task, self.thinning, weights
                 )
                 jobs = [Job(fit_key(learner, data), learner, data) for learner in self.learners]
             last = rows["label_end"].max() if len(rows) else None

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from inspect import isclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import field_validator, model_serializer, model_validator
 
 from wfcv_assets.cv.recipe import Recipe
+from wfcv_assets.cv.thinning import CLASSIFIER, REGRESSION, SMALL_TREES, Density, Thinning
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.functions.loading import open_given
 from wfcv_assets.functions.named import Function, read_choice
 from wfcv_assets.models.learner import Learner
-from wfcv_assets.models.lightgbm.learner import lightgbm_learners
+from wfcv_assets.models.lightgbm.learner import grows_small_trees, lightgbm_learners
 from wfcv_assets.models.lightgbm.parameters import check_loss_scale
 from wfcv_assets.models.lightgbm.settings import ModelSettings, with_small_trees
 from wfcv_assets.models.sklearn.learner import EstimatorLearner, ModelSource
@@ -72,7 +73,6 @@ class RecipeSettings(Task, ModelSettings, Weighting):
 
     def recipe(self, make: Callable[[], Any] | None = None, code: str = "") -> Recipe:
         """For a model function in a project, `make` calls it and `code` is a digest of it."""
-        thin: Literal["auto"] | int = self.thin
         learners: Sequence[Learner]
         if self.uses_lightgbm:
             learners = lightgbm_learners(self, self.objective)
@@ -81,8 +81,17 @@ class RecipeSettings(Task, ModelSettings, Weighting):
         else:
             source = ModelSource(make or self._given_model, self._model_name, code)
             learners = [EstimatorLearner(source, p, self.is_classifier) for p in self.grid_points]
-            thin = 1 if thin == "auto" else thin  # not every estimator can be weighted
-        return Recipe(self, learners, thin, weighting=self)
+        thin = self._automatic_thinning if self.thin == "auto" else self.thin
+        return Recipe(self, learners, Thinning(thin, learners[0].seed), weighting=self)
+
+    @property
+    def _automatic_thinning(self) -> Density | int:
+        if not self.uses_lightgbm:
+            # Not every estimator can be weighted, and a linear regression needs all its rows.
+            return CLASSIFIER if self.model == "logistic" else 1
+        if self.is_classifier:
+            return CLASSIFIER
+        return SMALL_TREES if grows_small_trees(self, self.objective) else REGRESSION
 
     @property
     def _model_name(self) -> str:

@@ -1,20 +1,16 @@
 """Exactly what a learner is given for one window: purged, labelled and perhaps thinned."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from wfcv_assets.cv.thinning import Thinning
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.models.learner import TrainingSet
 from wfcv_assets.targets.task import Limits, Task
-
-_AUTO_MIN_ROWS = 100_000
-_AUTO_ROWS_KEPT = 22_000
-_AUTO_MAX_THIN = 15
-_CALIBRATION_ROWS = 30_000
 
 
 class Features(NamedTuple):
@@ -29,28 +25,27 @@ def training_set(
     limits: Limits,
     features: Features,
     task: Task,
-    thin: Literal["auto"] | int,
-    seed: Any,
+    thinning: Thinning,
     weights: np.ndarray | None = None,
 ) -> TrainingSet:
     """`rows` have survived the purge, and set the `limits`."""
-    thin = _automatic_thinning(len(rows), task) if thin == "auto" else thin
-    calibration = None
-    if thin > 1:
-        tail = task.labels(rows["outcome"].to_numpy(), *limits.thresholds) == 1
-        kept = tail | _one_in(thin, rows.index, f"thin {seed}")
-        # The kept rows would bias the signal threshold, so it gets a sample blind to the label.
-        sampled = _one_in(max(len(rows) // _CALIBRATION_ROWS, 1), rows.index, f"calibrate {seed}")
-        calibration = features.at(rows.index[sampled])
-        stands_for = np.where(tail, 1, thin)
-        rows, weights = rows[kept], (stands_for if weights is None else stands_for * weights)[kept]
+    targets = task.targets(rows["outcome"].to_numpy(), limits).astype(np.float32)
+    calibration, thin = None, 1
+    if kept := thinning.keep(rows, targets == 1 if task.is_classifier else None, weights):
+        # Read together, so that a long window's features are gone through once.
+        wanted = np.zeros(len(rows), bool)
+        wanted[kept.rows] = wanted[kept.calibration] = True
+        matrix, place = features.at(rows.index[wanted]), np.flatnonzero(wanted).searchsorted
+        calibration, thin = matrix.take(place(kept.calibration), axis=0), kept.step
+        matrix = matrix.take(place(kept.rows), axis=0)
+        weights = kept.stands_for * (1 if weights is None else weights[kept.rows])
+        rows, targets = rows.iloc[kept.rows], targets[kept.rows]
+    else:
+        matrix = features.at(rows.index)
     if weights is not None:
         weights = weights.astype(np.float32)
-    targets = task.targets(rows["outcome"].to_numpy(), limits).astype(np.float32)
     ends = instants_of(rows["label_end"])
-    return TrainingSet(
-        features.at(rows.index), targets, ends, weights, calibration, thin, features.columns
-    )
+    return TrainingSet(matrix, targets, ends, weights, calibration, thin, features.columns)
 
 
 def feature_matrix(table: pd.DataFrame) -> np.ndarray:
@@ -61,15 +56,3 @@ def feature_matrix(table: pd.DataFrame) -> np.ndarray:
         raise WfcvError("The features need at least one column, each with a name of its own.")
     matrix = table[sorted(table.columns, key=str)].to_numpy(np.float32, na_value=np.nan)
     return np.ascontiguousarray(np.where(np.isinf(matrix), np.nan, matrix))
-
-
-def _automatic_thinning(rows: int, task: Task) -> int:
-    if rows < _AUTO_MIN_ROWS or not task.is_classifier:
-        return 1
-    return min(rows // _AUTO_ROWS_KEPT, _AUTO_MAX_THIN)
-
-
-def _one_in(count: int, times: pd.DatetimeIndex, seed: str) -> np.ndarray:
-    """Draw rows by a hash of their time, so that no row's fate depends on another's."""
-    salt = pd.util.hash_array(np.array([seed], dtype=object))
-    return pd.util.hash_array(instants_of(times).view(np.uint64) ^ salt) % count == 0

@@ -203,11 +203,10 @@ class Plan:
         folds = self.lay_folds()
         if not self.consistent:
             raise WfcvError(_INGEST_FIRST.format("`returns`"))
-        versions = [learner.version for learner in self.recipe.learners]
         # Booleans and a rule's sides may be stored alike, and yet set another task.
         sided = ["sides"] if self._follows_a_rule else []
         labels, signals = self._key("labels", *sided), self._key("signals")
-        boosters = self._key("boosters", self.columns, versions)
+        boosters = self._key("boosters", self.columns, self.recipe.versions)
         return [self._plan_fold(fold, labels, boosters, signals) for fold in folds]
 
     @property

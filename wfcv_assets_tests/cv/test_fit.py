@@ -4,13 +4,14 @@ import pytest
 
 from wfcv_assets import WfcvError, calibrate_prediction_threshold
 from wfcv_assets.cv.settings import RecipeSettings
+from wfcv_assets.cv.thinning import Thinning
 from wfcv_assets.cv.training import Features, training_set
 from wfcv_assets.models.drift import feature_drift, feature_profile
 from wfcv_assets.models.learner import score_summary
 from wfcv_assets.targets.task import Limits
 
 
-def given(count=3_000, target="tail", first=0, thin="auto"):
+def given(count=3_000, target="tail", thin=1):
     rng = np.random.default_rng(0)
     times = pd.date_range("2024-01-01", periods=count, freq="1min", tz="UTC", unit="us")
     matrix = rng.normal(size=(count, 4)).astype(np.float32)
@@ -19,7 +20,7 @@ def given(count=3_000, target="tail", first=0, thin="auto"):
     )
     features = Features(list("abcd"), lambda wanted: matrix[times.searchsorted(wanted)])
     return training_set(
-        rows[first:], Limits((2.3,)), features, RecipeSettings(side="long", target=target), thin, 1
+        rows, Limits((2.3,)), features, RecipeSettings(side="long", target=target), Thinning(thin)
     )
 
 
@@ -73,24 +74,10 @@ def test_a_short_threshold_needs_the_target():
 def test_thinning_keeps_the_tail_and_reweights_the_rest():
     whole, thinned = given(60_000, thin=1), given(60_000, thin=10)
     assert thinned.targets.sum() == whole.targets.sum()
-    assert set(thinned.weights[thinned.targets == 0]) == {10}
+    assert thinned.weights[thinned.targets == 0] == pytest.approx(10, rel=0.001)
     assert thinned.weights.sum() == pytest.approx(60_000, rel=0.03)
     # The threshold's sample looks like all rows, not like those that were kept.
     assert abs(thinned.calibration[:, 0].mean()) < 0.03 < thinned.features[:, 0].mean()
-
-
-def test_a_rows_fate_does_not_depend_on_other_rows():
-    whole, later = given(thin=5).features, given(thin=5, first=777).features
-    np.testing.assert_array_equal(later, whole[-len(later) :])
-
-
-@pytest.mark.parametrize(
-    ("count", "target", "thinned"),
-    [(99_999, "tail", False), (150_000, "return", False), (150_000, "tail", True)],
-)
-def test_auto_thins_only_large_classifications(count, target, thinned):
-    data = given(count, target)
-    assert (data.thin > 1, "max_bin" in learner().identity(data)[0]) == (thinned, thinned)
 
 
 def test_drift_shows_a_shift_and_new_gaps():

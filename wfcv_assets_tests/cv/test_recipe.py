@@ -54,7 +54,7 @@ def ridge(alpha, rows, targets):
 
 def test_another_learner_needs_nothing_but_the_protocol(tmp_path, monkeypatch):
     bars, task = until("2023-04-05"), Task(side="long", target="return", clip_percentile=100)
-    recipe = Recipe(task, [RidgeLearner()], thin=1)
+    recipe = Recipe(task, [RidgeLearner()])
     features = wfcv.builtin_features(bars).filter(like="momentum").fillna(0).astype(float)
     returns, folds = wfcv.forward_returns(bars, "6 bars"), wfcv.generate_folds(bars, 6, 2)
     outcomes = returns.assign(outcome=returns["forward_return"])

@@ -89,7 +89,7 @@ def test_weights_reach_the_last_step(model, keyword):
 
 def test_an_estimator_that_takes_no_weights_is_never_thinned_unasked():
     settings = RecipeSettings.parse({"side": "long", "model": KNeighborsRegressor()})
-    assert settings.recipe().thin == 1
+    assert settings.recipe().thinning.thin == 1
     with pytest.raises(WfcvError, match="takes no sample_weight"):
         walk(KNeighborsRegressor(), FULL, thin=2)
 

@@ -95,7 +95,7 @@ def predictions(lightgbm, **keys):
     rows = pd.DataFrame({"outcome": RETURNS, "label_end": TIMES}, TIMES)
     matrix, [learner] = FEATURES.astype(np.float32), both.recipe().learners
     features = Features(list("abc"), lambda times: matrix[TIMES.searchsorted(times)])
-    fit = learner.fit(training_set(rows, Limits((0.04,)), features, both, both.thin, learner.seed))
+    fit = learner.fit(training_set(rows, Limits((0.04,)), features, both, both.recipe().thinning))
     found = fit.predict(matrix)
     np.testing.assert_array_equal(found[-1], fit.booster().predict(matrix))
     np.testing.assert_allclose(fit.scores, np.sort(found), atol=1e-12)

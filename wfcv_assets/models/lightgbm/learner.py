@@ -14,12 +14,12 @@ from wfcv_assets.models.learner import Candidate, Fit, TrainingSet, library_vers
 from wfcv_assets.models.lightgbm.forest import Forest, Reach, Splits
 from wfcv_assets.models.lightgbm.parameters import check_columns, check_loss_scale, grid_parameters
 from wfcv_assets.models.lightgbm.settings import ModelSettings
+from wfcv_assets.models.lightgbm.thinned import for_fewer_rows, have_small_trees, shortcuts
 
 if TYPE_CHECKING:
     import lightgbm
 
 _FIT_VERSION = 1  # raise it with any change here that alters a fit
-_BINS_WHEN_THINNED = 63
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +66,7 @@ class BoosterFit(Fit):
 
 @dataclass(frozen=True, eq=False)
 class LightGbmLearner:
-    """One `point` of the grid. `when_thinned` has the defaults for a thinned training set."""
+    """One `point` of the grid. `when_thinned` is laid over the `parameters` of a thinned fit."""
 
     point: dict[str, Any]
     parameters: dict[str, Any]
@@ -86,7 +86,10 @@ class LightGbmLearner:
         return self.parameters["seed"]
 
     def identity(self, data: TrainingSet) -> tuple[dict[str, Any], tuple[int, ...]]:
-        return (self.when_thinned if data.thin > 1 else {}) | self.parameters, self.rounds
+        if data.thin == 1 or data.weights is None:
+            return self.parameters, self.rounds
+        per_row = float(data.weights.mean(dtype=float))
+        return for_fewer_rows(self.parameters, per_row) | self.when_thinned, self.rounds
 
     def check(self, columns: Sequence[str]) -> None:
         check_columns(self.parameters, columns)
@@ -125,9 +128,14 @@ class LightGbmLearner:
 
 def lightgbm_learners(settings: ModelSettings, objective: str) -> list[LightGbmLearner]:
     points = settings.grid_points
-    coarser = {"max_bin": _BINS_WHEN_THINNED} if settings.thin == "auto" else {}
-    grid = zip(points, grid_parameters(settings.lightgbm, points, objective), strict=True)
-    return [LightGbmLearner(*pair, coarser, settings.rounds) for pair in grid]
+    grid = grid_parameters(settings.lightgbm, points, objective)
+    when_thinned = shortcuts(grid) if settings.thin == "auto" else {}
+    pairs = zip(points, grid, strict=True)
+    return [LightGbmLearner(*pair, when_thinned, settings.rounds) for pair in pairs]
+
+
+def grows_small_trees(settings: ModelSettings, objective: str) -> bool:
+    return have_small_trees(grid_parameters(settings.lightgbm, settings.grid_points, objective))
 
 
 def _training_predictions(booster: "lightgbm.Booster") -> np.ndarray:

@@ -40,7 +40,7 @@ _LOSS_SCALES = {"huber": ("alpha", 0.9), "fair": ("fair_c", 1)}
 def changed_settings(lightgbm: Parameters) -> Parameters:
     """Those of the settings that differ from the defaults, under their main names."""
     named = checked_settings(lightgbm, "lightgbm")
-    if OBJECTIVES.get(_text(named, "objective")) in ("binary", "regression"):
+    if OBJECTIVES.get(text_of(named, "objective")) in ("binary", "regression"):
         del named["objective"]
     return {name: value for name, value in named.items() if value != DEFAULTS.get(name, ...)}
 
@@ -63,8 +63,8 @@ def grid_parameters(
 def check_columns(parameters: Parameters, columns: Sequence[str]) -> None:
     """Refuse a setting that was written for other features, or for another order of them."""
     count = len(columns)
-    for name in (name for name in (*_ONE_PER_COLUMN, *_POSITIONS) if _text(parameters, name)):
-        items = re.findall(r"[^][,]+", _text(parameters, name))
+    for name in (name for name in (*_ONE_PER_COLUMN, *_POSITIONS) if text_of(parameters, name)):
+        items = re.findall(r"[^][,]+", text_of(parameters, name))
         if max(map(int, items)) >= count if name in _POSITIONS else len(items) != count:
             wanted = "positions that count from 0" if name in _POSITIONS else "a value for each"
             raise WfcvError(f"lightgbm: there are {count} features, and {name} needs {wanted}.")
@@ -84,9 +84,9 @@ def check_loss_scale(parameters: Parameters, targets: np.ndarray | None = None) 
         return
     name, default = _LOSS_SCALES[parameters["objective"]]
     if targets is None:
-        idle, usual = not _text(parameters, name), "such as 0.002 for 0.2%"
+        idle, usual = not text_of(parameters, name), "such as 0.002 for 0.2%"
     else:
-        scale, spread = _number(parameters, name, default), float(targets.std())
+        scale, spread = number_of(parameters, name, default), float(targets.std())
         idle = len(targets) >= 100 and 0 < max(20 * spread, float(np.ptp(targets))) < scale
         usual = f"about {spread:.1g}"
     if idle:
@@ -102,7 +102,7 @@ def _refuse_repeats(points: list[Parameters], grid: list[Parameters]) -> None:
     for name in points[0]:
         models: dict[str, list[Parameters]] = {}
         for point, parameters in zip(points, grid, strict=True):
-            models.setdefault(repr(point[name]), []).append(_in_effect(parameters))
+            models.setdefault(repr(point[name]), []).append(in_effect(parameters))
         for one, other in combinations(models, 2):
             if models[one] == models[other]:
                 size = checked_settings({name: points[0][name]}, "grid").keys() & _TREE_SIZE
@@ -113,10 +113,10 @@ def _refuse_repeats(points: list[Parameters], grid: list[Parameters]) -> None:
                 )
 
 
-def _in_effect(parameters: Parameters) -> Parameters:
+def in_effect(parameters: Parameters) -> Parameters:
     """Those that count, with a tree's size as its two limits leave it."""
     leaves, depth = (
-        int(_number(parameters, name, DEFAULTS[name])) for name in ("num_leaves", "max_depth")
+        int(number_of(parameters, name, DEFAULTS[name])) for name in ("num_leaves", "max_depth")
     )
     depth = min(depth if depth > 0 else leaves, leaves - 1)
     idle = {*_unmet_needs(parameters), *(() if _bags(parameters) else _BAGGING)}
@@ -128,31 +128,31 @@ def _resolve(objective: str, stated: Parameters) -> Parameters:
     # A default that is stated keeps its own spelling, 2 and not 2.0, and so the same fit.
     changed = {name: value for name, value in stated.items() if value != DEFAULTS.get(name, ...)}
     parameters = {"objective": objective, **DEFAULTS, **changed, **_FIXED}
-    parameters["objective"] = OBJECTIVES[_text(parameters, "objective") or objective]
+    parameters["objective"] = OBJECTIVES[text_of(parameters, "objective") or objective]
     if (parameters["objective"] == "binary") != (objective == "binary"):
         raise WfcvError(
             f"lightgbm: objective {stated['objective']!r} does not suit `target`. "
             '"tail" takes "binary", and "return" takes the others.'
         )
-    if _text(parameters, "boosting") == "gbrt":
+    if text_of(parameters, "boosting") == "gbrt":
         parameters["boosting"] = "gbdt"
-    if method := _text(parameters, "monotone_constraints_method"):
+    if method := text_of(parameters, "monotone_constraints_method"):
         parameters["monotone_constraints_method"] = method  # LightGBM takes it only in lower case
     if _uses_goss(parameters) and _bags(parameters):
         if stated.keys() & {"bagging_fraction", "bagging_freq"}:
             raise WfcvError("lightgbm: 'goss' samples rows in place of bagging. Set only one.")
         parameters["bagging_freq"] = 0
-    if _number(parameters, "top_rate", 0.2) + _number(parameters, "other_rate", 0.1) > 1:
+    if number_of(parameters, "top_rate", 0.2) + number_of(parameters, "other_rate", 0.1) > 1:
         raise WfcvError("lightgbm: top_rate and other_rate (0.2 and 0.1) must add up to at most 1.")
-    if parameters["objective"] == "regression_l1" and _text(parameters, "monotone_constraints"):
+    if parameters["objective"] == "regression_l1" and text_of(parameters, "monotone_constraints"):
         raise WfcvError("lightgbm: LightGBM cannot keep monotone_constraints with an L1 objective.")
     return parameters
 
 
 def _unmet_needs(parameters: Parameters) -> dict[str, str]:
     """The settings that LightGBM would pass over, each with what it lacks."""
-    fraction, objective = _number(parameters, "bagging_fraction", 1), parameters["objective"]
-    by_node = _number(parameters, "feature_fraction_bynode", 1) < 1
+    fraction, objective = number_of(parameters, "bagging_fraction", 1), parameters["objective"]
+    by_node = number_of(parameters, "feature_fraction_bynode", 1) < 1
     penalties = [name for name in parameters if name.startswith("cegb_penalty")]
     needs = [
         ("alpha", 'objective = "huber"', objective == "huber"),
@@ -160,45 +160,45 @@ def _unmet_needs(parameters: Parameters) -> dict[str, str]:
         ("top_rate other_rate", 'data_sample_strategy = "goss"', _uses_goss(parameters)),
         ("bagging_fraction", "a bagging_freq above 0", _bags(parameters) or fraction == 1),
         ("bagging_seed", "bagging", _bags(parameters) or _uses_goss(parameters)),
-        ("extra_seed", "extra_trees = true", _text(parameters, "extra_trees") == "true"),
+        ("extra_seed", "extra_trees = true", text_of(parameters, "extra_trees") == "true"),
         ("cegb_tradeoff", "a cegb_penalty", penalties),
         (
             "feature_fraction_seed",
             "a feature_fraction under 1",
-            by_node or _number(parameters, "feature_fraction", 1) < 1,
+            by_node or number_of(parameters, "feature_fraction", 1) < 1,
         ),
         (
             "monotone_constraints_method",
             "feature_fraction_bynode = 1",
-            not by_node or _text(parameters, "monotone_constraints_method") == "basic",
+            not by_node or text_of(parameters, "monotone_constraints_method") == "basic",
         ),
         (
             "monotone_constraints_method monotone_penalty",
             "monotone_constraints",
-            _text(parameters, "monotone_constraints"),
+            text_of(parameters, "monotone_constraints"),
         ),
         (
             "min_data_per_group max_cat_threshold max_cat_to_onehot cat_l2 cat_smooth",
             "categorical_feature",
-            _text(parameters, "categorical_feature"),
+            text_of(parameters, "categorical_feature"),
         ),
     ]
     return {name: need for names, need, met in needs if not met for name in names.split()}
 
 
 def _uses_goss(parameters: Parameters) -> bool:
-    return "goss" in (_text(parameters, "boosting"), _text(parameters, "data_sample_strategy"))
+    return "goss" in (text_of(parameters, "boosting"), text_of(parameters, "data_sample_strategy"))
 
 
 def _bags(parameters: Parameters) -> bool:
-    often = _number(parameters, "bagging_freq", 0) > 0
-    return often and _number(parameters, "bagging_fraction", 1) < 1
+    often = number_of(parameters, "bagging_freq", 0) > 0
+    return often and number_of(parameters, "bagging_fraction", 1) < 1
 
 
-def _number(parameters: Parameters, name: str, default: float) -> float:
-    return float(_text(parameters, name) or default)
+def number_of(parameters: Parameters, name: str, default: float) -> float:
+    return float(text_of(parameters, name) or default)
 
 
-def _text(parameters: Parameters, name: str) -> str:
+def text_of(parameters: Parameters, name: str) -> str:
     """Empty for a setting that is left to LightGBM."""
     return "" if parameters.get(name) is None else as_text(parameters[name])

@@ -1,0 +1,121 @@
+"""Which training rows a fit can do without, because their neighbours' labels say the same."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wfcv_assets.market.sessions import instants_of
+
+_VERSION = 2  # raise it with any change here that keeps other rows
+_FEWEST_ROWS_THINNED = 100_000
+_CALIBRATION_ROWS = 25_000
+_ROWS_MEASURED = 10_000
+_PICKS_IN_STEP = 64
+
+
+class Density(NamedTuple):
+    """`"auto"` keeps at least so many `rows`, and so many within the length of each label."""
+
+    rows: int
+    per_label: float
+
+
+# `benchmarks/quality.py` measures what these cost. A classifier keeps more of its rarer class.
+CLASSIFIER = Density(22_000, 1)
+REGRESSION = Density(33_000, 1.5)
+# Large trees gain from fewer rows about as much as they lose. Small ones only lose.
+SMALL_TREES = Density(66_000, 3)
+
+
+class Kept(NamedTuple):
+    """Positions among the training rows, each of which `stands_for` so many.
+
+    The kept rows would bias the signal threshold, so `calibration` is drawn blind to the label.
+    """
+
+    rows: np.ndarray
+    stands_for: np.ndarray
+    calibration: np.ndarray
+    step: int
+
+
+@dataclass(frozen=True)
+class Thinning:
+    """One row in `thin`, or as few as a `Density` allows. The `seed` decides which."""
+
+    thin: int | Density = 1
+    seed: Any = 1
+
+    @property
+    def versions(self) -> list[str]:
+        return [] if self.thin == 1 else [f"thinning {_VERSION}"]
+
+    def keep(
+        self, rows: pd.DataFrame, tail: np.ndarray | None, weights: np.ndarray | None
+    ) -> Kept | None:
+        """None if all `rows` are kept. Only a classifier has a `tail`."""
+        step = self.thin if isinstance(self.thin, int) else _step(self.thin, rows, weights)
+        if step == 1:
+            return None
+        stands_for = np.zeros(len(rows), np.float32)
+        for members, their_step in self._classes(len(rows), tail, step):
+            if len(picked := self._evenly(len(members), their_step, "thin")):
+                stands_for[members[picked]] = len(members) / len(picked)
+        kept = np.flatnonzero(stands_for)
+        calibration = self._evenly(len(rows), len(rows) // _CALIBRATION_ROWS, "calibrate")
+        return Kept(kept, stands_for[kept], calibration, step)
+
+    def _classes(
+        self, count: int, tail: np.ndarray | None, step: int
+    ) -> list[tuple[np.ndarray, int]]:
+        """The rows of each class, and one in how many of them are kept."""
+        if tail is None:
+            return [(np.arange(count), step)]
+        tails, others = np.flatnonzero(tail), np.flatnonzero(~tail)
+        if isinstance(self.thin, int):
+            return [(tails, 1), (others, step)]
+        # The rarer a class, the shorter its runs, and the more that each of its rows tells.
+        rare, common = sorted([tails, others], key=len)
+        return [(rare, round(step / 2 * (len(rare) / count) ** 0.5)), (common, step)]
+
+    def _evenly(self, count: int, step: int, purpose: str) -> np.ndarray:
+        """One position in `step`, and at least two.
+
+        Rows drawn at random would bunch, and share their labels again. A fixed stride would fall
+        in step with the clock, so it shifts now and then.
+        """
+        step = max(min(step, count // 2), 1)
+        picks = np.arange(count // step)
+        salt = pd.util.hash_array(np.array([f"{purpose} {self.seed}"], dtype=object))
+        shifts = pd.util.hash_array((picks // _PICKS_IN_STEP).astype(np.uint64) ^ salt) % step
+        return picks * step + shifts.astype(int)
+
+
+def overlap(rows: pd.DataFrame) -> float:
+    """How many of these rows usually start within one label, and at least 1.
+
+    >>> ts = pd.date_range("2024-01-08", periods=1000, freq="1min", tz="UTC")
+    >>> rows = pd.DataFrame({"outcome": range(1000), "label_end": ts + pd.Timedelta("15min")}, ts)
+    >>> overlap(rows), overlap(rows[::5]), overlap(rows[::60])
+    (15.0, 3.0, 1.0)
+    """
+    some = np.unique(np.linspace(0, len(rows) - 2, _ROWS_MEASURED).astype(int))
+    ends = instants_of(rows["label_end"].iloc[some])
+    spanned = np.median(instants_of(rows.index).searchsorted(ends, side="right") - some - 1)
+    # A label may start well after its bar, as with `entry_delay`, and then shares less than it
+    # spans. Neighbours that share all but one of n steps correlate by 1 - 1 / n, and their signs
+    # by about 1 - 1 / √n.
+    outcomes = rows["outcome"].to_numpy()
+    with np.errstate(all="ignore"):
+        alike = np.corrcoef(outcomes[some], outcomes[some + 1])[0, 1]
+        return float(max(min(spanned, (1 - np.nan_to_num(alike)) ** -2), 1))
+
+
+def _step(density: Density, rows: pd.DataFrame, weights: np.ndarray | None) -> int:
+    # Uneven weights are worth fewer rows.
+    count = len(rows) if weights is None else weights.sum() ** 2 / np.square(weights).sum()
+    if count < _FEWEST_ROWS_THINNED:
+        return 1
+    return max(int(min(count / density.rows, overlap(rows) / density.per_label)), 1)
