@@ -12,6 +12,7 @@ from wfcv_assets.errors import listing
 from wfcv_assets.market.synthetic import replace_future
 from wfcv_assets.project import Project
 from wfcv_assets.steps.checks import CheckResult
+from wfcv_assets.steps.positions import positions_in
 from wfcv_assets.steps.publish import check_series
 from wfcv_assets.store.files import write_parquet
 from wfcv_assets.store.folds import FoldPlan
@@ -39,12 +40,11 @@ class Past:
     def at(cls, cut: Cut, plan: Plan) -> Self:
         [week] = plan.session.weeks(pd.DatetimeIndex([cut.time]))
         [first] = plan.session.weeks(pd.DatetimeIndex([plan.dataset.features.first]))
-        decisions: dict[str, Any]
-        decisions, parts = (
-            {"earlier features": plan.dataset.features.digest_of(range(first, week))},
-            [],
-        )
-        for fold in (fold for fold in plan.folds if fold.name in cut.folds):
+        decisions: dict[str, Any] = {
+            "earlier features": plan.dataset.features.digest_of(range(first, week))
+        }
+        folds = [fold for fold in plan.folds if fold.name in cut.folds]
+        for fold in folds:
             _, labels, choice, score = fold.records
             decisions |= {
                 f"label threshold of {fold.name}": repr(labels.windows["own"].limits),
@@ -52,11 +52,11 @@ class Past:
                 and (choice.model.key, choice.model.candidate),
                 f"signal threshold of {fold.name}": repr(score.thresholds),
             }
-            if score.rows:
-                parts.append(
-                    fold.signals.read("oos", ["ts", "known_at", "prediction", "direction"])
-                )
-        rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame({"known_at": []})
+        if not (scored := [fold for fold in folds if fold.records.score.rows]):
+            return cls(decisions, pd.DataFrame())
+        columns = ["ts", "known_at", "prediction", "direction"]
+        rows = pd.concat([fold.signals.read("oos", columns) for fold in scored], ignore_index=True)
+        rows["position"] = positions_in(plan, scored)["position"]
         return cls(decisions, rows[rows["known_at"] <= cut.time])
 
     def compare(self, other: Self, cut: Cut) -> CheckResult:
@@ -64,7 +64,7 @@ class Past:
             name for name, value in self.decisions.items() if other.decisions.get(name) != value
         ]
         if not self.signals.equals(other.signals):
-            changed.append("predictions or signals")
+            changed.append("predictions, signals or positions")
         after = f"after {cut.time:%Y-%m-%d %H:%M} UTC, {cut.where}"
         if changed:
             return CheckResult(False, f"{after}: changed the {listing(changed)}")

@@ -10,12 +10,14 @@ import pandas as pd
 from wfcv_assets.cv.oos import require_a_model
 from wfcv_assets.errors import listing
 from wfcv_assets.steps.checks import CHECKS, CheckResult, Staged
+from wfcv_assets.steps.positions import series_positions
 from wfcv_assets.steps.trials import log_trial
 from wfcv_assets.store.editions import with_edition
 from wfcv_assets.store.files import update_json
 from wfcv_assets.store.folds import FoldPlan
 from wfcv_assets.store.manifests import OosManifest
 from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.positions import POSITIONS
 from wfcv_assets.store.renames import follow_renames
 from wfcv_assets.store.schemas import SCHEMAS, validated
 from wfcv_assets.store.snapshot import Stage, staging
@@ -35,9 +37,10 @@ def publish_oos(plan: Plan, con: duckdb.DuckDBPyConnection) -> dict[str, CheckRe
         # The rows of a fold that is already published have passed these very checks.
         results = check_series(plan, plan.unpublished or plan.folds, stage.folder, con)
         if all(result.passed for result in results.values()):
+            stage.write(POSITIONS, positions := series_positions(plan))
             # The logs come first: a signal that anyone could have seen is always in them.
             logged = log_trial(plan)
-            manifest = _manifest(plan, changes=_issue(plan), **logged)
+            manifest = _manifest(plan, changes=_issue(plan, positions["position"]), **logged)
             stage.publish(with_edition(manifest, stage.folder, plan.published))
     return results
 
@@ -80,7 +83,7 @@ def _assemble(folds: list[FoldPlan], stage: Stage) -> None:
     )
 
 
-def _issue(plan: Plan) -> list[str]:
+def _issue(plan: Plan, positions: pd.Series) -> list[str]:
     """Log the live signals, and return what to tell the user of that."""
     changes = follow_renames(plan.project, plan.name)  # before anything reads the issued log
     plan.issued.mend()
@@ -93,6 +96,7 @@ def _issue(plan: Plan) -> list[str]:
     ]
     if live:
         rows = pd.concat(live, ignore_index=True)
+        rows["position"] = positions.to_numpy()[-len(rows) :]
         rows = rows[rows["ts"] > until] if until else rows
         plan.issued.add(rows[rows["known_at"] < unconfirmed] if unconfirmed else rows)
     return changes
@@ -130,6 +134,7 @@ def _manifest(plan: Plan, **logged: Any) -> OosManifest:
             "side": plan.recipe.task.side,
             "horizon": plan.returns.manifest.horizon or plan.settings.horizon,
         },
+        functions=plan.identities,
         rows=sum(score.rows for score in scores),
         signals=sum(score.signals for score in scores),
         notes=plan.returns.manifest.warnings + notes,

@@ -122,6 +122,7 @@ class OosManifest(Manifest):
     settings: dict[str, Any] = {}
     resolved: dict[str, Any] = {}  # the settings that the user's functions decided
     dataset: dict[str, Any] = {}  # its settings
+    functions: dict[str, str] = {}  # each one's identity
     rows: int = 0
     signals: int = 0
     notes: list[str] = []

@@ -37,6 +37,7 @@ from wfcv_assets.store.manifests import (
     ReportManifest,
     ReturnsManifest,
 )
+from wfcv_assets.store.positions import POSITIONS
 from wfcv_assets.store.published_trials import PublishedTrial
 from wfcv_assets.store.snapshot import Snapshot
 from wfcv_assets.store.trials import trial_log
@@ -176,7 +177,8 @@ class Plan:
     def oos_due(self) -> bool:
         begun = self.trial.name and self.issued.owner_file.exists()
         logged = begun and trial_log(self.project).sound and self.issued.sound
-        return not (self.published.matches(self.oos_key) and logged)
+        whole = self.published.matches(self.oos_key) and self.published.holds(POSITIONS)
+        return not (whole and logged)
 
     @property
     def report_due(self) -> bool:

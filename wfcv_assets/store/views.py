@@ -7,7 +7,7 @@ view asks, as each query is bound, for the files that are held for that query's 
 import glob
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -90,7 +90,7 @@ def open_table(project: Project, owner: str, table: str) -> Iterator[duckdb.Duck
         if names == [owner]:
             for content in version.table(kind, owner, table).files:
                 content()
-            create_views(con, {table: _query(kind, owner, table)})
+            create_views(con, {table: _query(version, kind, owner, table)})
         elif queries := _of_several(version, names, _datasets(project, names), [table]):
             create_views(con, queries)
         else:
@@ -130,7 +130,7 @@ def _queries(version: Version, kind: str, owner: str, tables: Iterable[str]) -> 
     for table in tables:
         try:
             version.table(kind, owner, table).files[0]()
-            queries[table] = _query(kind, owner, table)
+            queries[table] = _query(version, kind, owner, table)
         except NotStoredError:
             continue
         except WfcvError as error:  # left out, it would be missing from the plain table unseen
@@ -138,13 +138,24 @@ def _queries(version: Version, kind: str, owner: str, tables: Iterable[str]) -> 
     return queries
 
 
-def _query(kind: str, owner: str, table: str) -> str:
-    which = f"({_TRANSACTION}, '{kind}', {_text(owner)}, '{table}')"
-    chosen = f"COLUMNS(wfcv_columns{which})"
+def _query(version: Version, kind: str, owner: str, table: str) -> str:
+    def which(name: str) -> str:
+        return f"({_TRANSACTION}, '{kind}', {_text(owner)}, '{name}')"
+
+    chosen = f"COLUMNS(wfcv_columns{which(table)})"
     open_ended = {"features": chosen, "returns": chosen, RANKING: "*"}
     columns = open_ended.get(table) or selection_of(table)
-    order = " ORDER BY issued_at, ts" if table == "issued" else ""
-    return f"SELECT {columns} FROM read_parquet(wfcv_files{which}){order}"
+    files = f"wfcv_files{which(table)}"
+    if table == "issued":  # whose older files have no `position`
+        return f"FROM read_parquet({files}, union_by_name = true) ORDER BY issued_at, ts"
+    if table == "signals":
+        with suppress(NotStoredError):
+            version.table(kind, owner, "positions").files[0]()
+            return (
+                f"SELECT {columns}, position FROM read_parquet({files}) "
+                f"POSITIONAL JOIN read_parquet(wfcv_files{which('positions')})"
+            )
+    return f"SELECT {columns} FROM read_parquet({files})"
 
 
 def _begin(project: Project) -> tuple[duckdb.DuckDBPyConnection, Version]:

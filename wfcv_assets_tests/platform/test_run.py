@@ -18,7 +18,8 @@ COLUMNS = {
     "folds": "fold fold_id train_start train_end val_start val_end complete label_threshold "
     "signal_threshold rounds",
     "oos": "ts known_at fold prediction signal label forward_return label_end",
-    "signals": "known_at ts fold prediction threshold direction contract raw_close tradable",
+    "signals": "known_at ts fold prediction threshold direction contract raw_close tradable "
+    "position",
     "candidates": "ts fold rounds prediction signal",
 }
 

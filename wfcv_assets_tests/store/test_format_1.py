@@ -100,7 +100,9 @@ def test_it_runs_on_with_its_logs_whole(stored):
     assert stored.run("nq_long")["fits_trained"] == 0
     for table in ("oos", "signals", "issued", "trials"):
         then = exported_then(stored, "nq_long", table)
-        pd.testing.assert_frame_equal(stored.table(table, "nq_long"), then, check_exact=True)
+        now = stored.table(table, "nq_long")
+        assert list(now) == [*then, *["position"] * (table == "signals")]
+        pd.testing.assert_frame_equal(now[list(then)], then, check_exact=True)
 
     # The regression's targets are clipped now: other results, and so one more trial.
     assert stored.run()["fits_trained"] > 0
@@ -113,7 +115,10 @@ def test_it_runs_on_with_its_logs_whole(stored):
     stored.invoke("prune")
     for name in EXPERIMENTS:
         then, issued = exported_then(stored, name, "issued"), stored.table("issued", name)
+        positions = issued.pop("position")
         pd.testing.assert_frame_equal(issued[: len(then)], then, check_exact=True)
+        assert positions[: len(then)].isna().all()
+        assert (positions == stored.table("signals", name)["position"])[len(then) :].all()
         assert issued["ts"].tolist() == stored.table("signals", name)["ts"].tolist()
         assert set(issued["model"]) <= stored.fits()
         assert stored.table("trials", name).equals(trials)

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from wfcv_assets import WfcvError
-from wfcv_assets.store.schemas import SCHEMAS, columns_of, validated
+from wfcv_assets.store.schemas import SCHEMAS, shown, validated
 
 
 @pytest.mark.parametrize("table", SCHEMAS)
 def test_what_users_read_has_its_schemas_columns(finished, table):
     found = validated(finished.table(table), table)
-    stated = columns_of(table)
+    stated = shown(table, found.columns)
     assert list(found)[: len(stated) if table == "features" else None] == stated
 
 
