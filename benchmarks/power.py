@@ -14,14 +14,13 @@ import pandas as pd
 
 import wfcv_assets as wfcv
 from benchmarks.harness.bars import resampled
-from benchmarks.harness.edges import HELD_OUT, TUNING, Shape, planted
+from benchmarks.harness.edges import HELD_OUT, TUNING, Shape, caught_t, planted, stretch
 from benchmarks.harness.table import Row, print_table, progress, target
 from wfcv_assets.market.horizon import Horizon
 from wfcv_assets.market.prices import trailing_volatility
 
 _HORIZONS = {"1min": "15min", "15min": "1h", "1h": "4h"}
 _SHAPES = {shape.__name__: shape for shape in (*TUNING, *HELD_OUT)}
-_TRAIN_WEEKS, _WARM_UP_WEEKS = 52, 9
 _OURS, _CLASSIC, _TRAILING = "Scaled regression", "Classic", "30-bar regression"
 _TARGETS = {_TRAILING: 1.5, _CLASSIC: 3}
 _LEAST_T = 0.1
@@ -75,7 +74,7 @@ def measure(history: pd.DataFrame, case: Case, options: Namespace) -> dict[str, 
     horizon = _HORIZONS[case.bar_size]
     ahead = Horizon.resolve(horizon, pd.Timedelta(case.bar_size)).bars
     seed = case.seed * len(_SHAPES) + list(_SHAPES.values()).index(case.shape)
-    real, folds = _stretch(history, seed, options)
+    real, folds = stretch(history, seed, options.folds, options.val_weeks)
     bars = planted(real, case.shape, ahead, options.strength, seed)
     # Neighbouring minutes have nearly the same label, so every recipe can do with fewer.
     step = ahead if case.bar_size == "1min" and not options.every_row else 1
@@ -84,24 +83,8 @@ def measure(history: pd.DataFrame, case: Case, options: Namespace) -> dict[str, 
     found = {}
     for name, returns, keys in recipes(bars, horizon):
         signals = wfcv.run_cv_pipeline(features, returns, folds, "long", workers=1, **keys).signals
-        times = signals.index[signals]
-        error = np.linalg.norm(noise[times].groupby(times.floor("D")).sum())
-        found[name] = (total - noise)[times].sum() / error if error else 0.0
+        found[name] = caught_t(signals, noise, total)
     return found
-
-
-def _stretch(history: pd.DataFrame, seed: int, options: Namespace) -> tuple[pd.DataFrame, list]:
-    """Some folds in a row, and the bars that they and the window before them need."""
-    warm_up = pd.Timedelta(weeks=_WARM_UP_WEEKS)
-    usable = history[history.index[0] + warm_up :]
-    # The first fold's inner window is cut short, and the last fold is open.
-    folds = wfcv.generate_folds(usable, _TRAIN_WEEKS, options.val_weeks)[1:-1]
-    if len(folds) < options.folds:
-        raise SystemExit(f"These bars give {len(folds)} whole folds. Lower --folds or --val-weeks.")
-    first = np.random.default_rng(seed).integers(len(folds) - options.folds + 1)
-    folds = folds[first : first + options.folds]
-    start, end = folds[0].inner.train_start - warm_up, folds[-1].val_end
-    return history[(history.index >= start) & (history.index < end)], folds
 
 
 def summarize(found: pd.DataFrame) -> list[Row]:

@@ -1,6 +1,8 @@
 """What thinning costs: each variant's out-of-sample scores against `thin = 1`, on both sides.
 
 Every --thin is tried with every --lightgbm. The `thin = 1` baseline gets neither.
+
+With --kinds, it scores the default thinning of each kind of experiment instead, on a few folds.
 """
 
 from argparse import Namespace
@@ -11,7 +13,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import log_loss, roc_auc_score
 
+from benchmarks.harness import losses
 from benchmarks.harness.bars import minute_bars, resampled, write_bars
+from benchmarks.harness.kinds import KINDS
 from benchmarks.harness.options import common_parser, reading_keys, toml_keys
 from benchmarks.harness.project import ScratchProject
 from benchmarks.harness.table import Row, cost, print_table, target
@@ -56,6 +60,8 @@ def parse_options() -> Namespace:
         help="in place of BARS, synthetic one-minute bars with this trend (%(const)s)",
     )
     add("--weeks", type=int, default=104, help="the length of planted bars (%(default)s)")
+    add("--kinds", nargs="*", choices=list(KINDS), help="all, if none is named")
+    add("--seeds", type=int, default=1, help="for each kind and planted shape (%(default)s)")
     options = parser.parse_args()
     if (options.bars is None) == (options.planted is None):
         parser.error("give either BARS or --planted")
@@ -145,8 +151,13 @@ def main() -> None:
     options = parse_options()
     with open_workspace(options) as workspace:
         bars = bar_file(workspace, options)
+        if options.kinds is not None:
+            history = load_bars(bars, **(reading_keys(options) if bars == options.bars else {}))
+            rows = [losses.loss_row(history, kind, options) for kind in options.kinds or KINDS]
+            return print_table("quality", rows, losses.NOTES)
         rows = [row for side in options.sides for row in compare(workspace, bars, side, options)]
-    print_table("quality", rows, _NOTES + [_PLANTED_NOTE] * (not options.bars) + workspace.notes)
+    notes = _NOTES + [_PLANTED_NOTE] * (not options.bars) + workspace.notes
+    return print_table("quality", rows, notes)
 
 
 if __name__ == "__main__":

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from wfcv_assets import CME_GLOBEX
+from wfcv_assets import CME_GLOBEX, generate_folds
 
 _PRICES = ["open", "high", "low", "close"]
 _YEAR = pd.Timedelta(weeks=52)
+_TRAIN_WEEKS, _WARM_UP = 52, pd.Timedelta(weeks=9)
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,28 @@ def planted(
     years = (bars.index[-1] - bars.index[0]) / _YEAR
     drift *= strength / np.sqrt(((drift / _noise(market)) ** 2).sum() / years)
     return bars.assign(**bars[_PRICES].mul(np.exp(drift.cumsum()), axis=0))
+
+
+def stretch(
+    history: pd.DataFrame, seed: int, count: int, val_weeks: int
+) -> tuple[pd.DataFrame, list]:
+    """So many folds in a row, and the bars that they and the window before them need."""
+    usable = history[history.index[0] + _WARM_UP :]
+    # The first fold's inner window is cut short, and the last fold is open.
+    folds = generate_folds(usable, _TRAIN_WEEKS, val_weeks)[1:-1]
+    if len(folds) < count:
+        raise SystemExit(f"These bars give {len(folds)} whole folds, and {count} are needed.")
+    first = np.random.default_rng(seed).integers(len(folds) - count + 1)
+    folds = folds[first : first + count]
+    start, end = folds[0].inner.train_start - _WARM_UP, folds[-1].val_end
+    return history[(history.index >= start) & (history.index < end)], folds
+
+
+def caught_t(signals: pd.Series, noise: pd.Series, total: pd.Series) -> float:
+    """The planted return that `signals` caught, over the standard error of their real returns."""
+    times = signals.index[signals]
+    error = np.linalg.norm(noise[times].groupby(times.floor("D")).sum())
+    return (total - noise)[times].sum() / error if error else 0.0
 
 
 def _noise(market: Market) -> pd.Series:
