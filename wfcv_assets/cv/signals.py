@@ -76,17 +76,11 @@ def score_rows(
     """
     chosen, sides = selection.chosen, task.sides
     thresholds = np.array([_thresholds(training_scores, side) for side in sides])
-    directions = np.zeros(predicted.shape, np.int8)
-    for side, levels in zip(sides, thresholds, strict=True):
-        directions[side.signals(predicted, levels[:, None])] += side.direction
-    if task.side == "rule":
-        directions *= rows["event"].to_numpy()
-    # Of two thresholds, a row shows the nearer.
-    first, last = thresholds[[0, -1], chosen]
+    directions = directions_of(predicted, thresholds[..., None], task, rows.get("event"))
     outcomes = task.as_asked(rows)["outcome"].to_numpy()
     oos = rows.assign(
         prediction=predicted[chosen],
-        threshold=np.where(predicted[chosen] >= (first + last) / 2, first, last),
+        threshold=nearer_threshold(predicted[chosen], thresholds[:, chosen]),
         signal=directions[chosen] != 0,
         direction=directions[chosen],
         label=task.labels(outcomes, *limits.thresholds),
@@ -112,6 +106,22 @@ def score_rows(
         index=rows.index.repeat(len(table)),
     )
     return ScoredFold(oos, by_each, scores, tuple(thresholds[:, chosen].tolist()))
+
+
+def directions_of(
+    predicted: np.ndarray, thresholds: np.ndarray, task: Task, events: Any
+) -> np.ndarray:
+    """+1, 0 or -1, given each side's thresholds. `events` count only where they give the sides."""
+    directions = np.zeros(predicted.shape, np.int8)
+    for side, levels in zip(task.sides, thresholds, strict=True):
+        directions[side.signals(predicted, levels)] += side.direction
+    return directions * np.asarray(events, np.int8) if task.side == "rule" else directions
+
+
+def nearer_threshold(predicted: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Of two sides' thresholds, a row shows the nearer."""
+    first, last = thresholds[[0, -1]]
+    return np.where(predicted >= (first + last) / 2, first, last)
 
 
 def _thresholds(training_scores: np.ndarray, side: Task) -> list[float]:
