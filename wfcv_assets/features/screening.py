@@ -20,7 +20,10 @@ def coverage_warnings(values: ColumnStore, covered: int, source: object) -> list
     """Name the columns that are empty on many of the first `covered` bars."""
     if not covered:
         return []
-    shares = {name: np.isfinite(values.read(name, 0, covered)).mean() for name in values.names}
+    shares = {
+        name: np.count_nonzero(np.isfinite(values.read(name, 0, covered))) / covered
+        for name in values.names
+    }
     poor = sorted((share, name) for name, share in shares.items() if share < _GOOD_COVERAGE)
     if not poor:
         return []
@@ -40,7 +43,7 @@ def link_warnings(
     if not steps:
         return []
     usable = np.arange(max(_STEPS_BACK), len(updates) - max(steps))
-    sample = np.sort(np.random.default_rng(0).permutation(usable)[:_SAMPLE])
+    sample = np.sort(np.random.default_rng(0).choice(usable, min(len(usable), _SAMPLE), False))
     future = _future_moves(close[updates], sample, steps)
     # Moves that overlap are not independent evidence.
     independent = np.minimum(len(usable) / np.array(steps) / len(sample), 1)

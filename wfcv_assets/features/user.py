@@ -17,6 +17,7 @@ from wfcv_assets.features.sources import FeatureFile
 from wfcv_assets.features.timing import next_due
 from wfcv_assets.features.waiting import Wait, wait_for, wait_for_inputs
 from wfcv_assets.functions.calls import UserFunction
+from wfcv_assets.functions.cleared import Cleared
 from wfcv_assets.functions.columns import ColumnStore, check_names, numeric_columns
 from wfcv_assets.functions.findings import Findings
 from wfcv_assets.functions.history import History
@@ -27,6 +28,7 @@ from wfcv_assets.functions.seals import Seals, seal
 from wfcv_assets.functions.watching import NO_RERUN, Site, Trace, run_watched
 from wfcv_assets.ingest.growing import Contents
 from wfcv_assets.market.sessions import Session, rows_before
+from wfcv_assets.records import digest_of_arrays
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,15 @@ class UserFeatures:
     def columns(self) -> list[str]:
         return self.values.names
 
+    @property
+    def cleared(self) -> Cleared | None:
+        return self.trace.findings.cleared if self.trace else None
+
+    def digest(self, start: int, stop: int) -> str:
+        """Of `rows`, given their times."""
+        columns = (self.values.read(name, start, stop) for name in self.columns)
+        return digest_of_arrays(columns)
+
     def rows(self, start: int, stop: int) -> pd.DataFrame:
         """The float32 values of `bars.index[start:stop]`."""
         block = np.stack([self.values.read(name, start, stop) for name in self.columns])
@@ -74,6 +85,7 @@ def load_features(
     inputs_due: Mapping[str, datetime] | None = None,
     holdout: pd.Timestamp | None = None,
     read: Callable[[Path], Contents] = Contents.read,
+    cleared: Cleared | None = None,
 ) -> UserFeatures:
     """Read or compute a source, and check it.
 
@@ -91,8 +103,9 @@ def load_features(
         if name not in inputs:
             raise WfcvError(f"{source}: input {name!r} is no dataset. {suggestion(name, inputs)}")
     history = History(bars, {name: inputs[name] for name in source.inputs})
-    values, trace = run_watched(source, site, partial(_checked_columns, history, scratch))
     wait = wait_for_inputs(history, source, session.timezone, inputs_due or {})
+    history = replace(history, waiting=len(bars) - wait.covered, cleared=cleared)
+    values, trace = run_watched(source, site, partial(_checked_columns, history, scratch))
     return _from_function(source, bars.index, screened, wait, values, trace)
 
 

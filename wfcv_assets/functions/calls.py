@@ -48,7 +48,7 @@ class UserFunction:
             problem = "its index has lost its time zone"
         elif len(index) != len(expected):
             problem = f"it has {len(index):,} rows for {len(expected):,} bars"
-        elif (moved := np.flatnonzero(index != expected)).size:
+        elif not index.equals(expected) and (moved := np.flatnonzero(index != expected)).size:
             problem = f"it has {index[moved[0]]} where the bars have {expected[moved[0]]}"
         else:
             return

@@ -4,7 +4,8 @@ import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -25,23 +26,32 @@ class ColumnStore:
     def __init__(
         self, columns: Iterable[tuple[str, np.ndarray]], scratch: Path | None = None
     ) -> None:
-        folder = str(scratch) if scratch else None
-        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=folder)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._offsets: dict[str, int] = {}
+        self._columns: dict[str, np.ndarray | int] = {}  # or where in the file it begins
+        self._file: IO[bytes] | None = None
         self.length = 0
         for name, values in columns:
-            self._offsets[name], self.length = self._file.tell(), len(values)
-            self._file.write(np.ascontiguousarray(values, np.float32).data)
+            column, self.length = np.array(values, np.float32), len(values)
+            column.flags.writeable = False
+            if (len(self._columns) + 1) * column.nbytes <= _BYTES_IN_MEMORY:
+                self._columns[name] = column
+                continue
+            if self._file is None:
+                self._file = TemporaryFile(dir=scratch)  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            self._columns[name] = self._file.tell()
+            self._file.write(column.data)
 
     @property
     def names(self) -> list[str]:
-        return list(self._offsets)
+        return list(self._columns)
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
         """A read-only `column[start:stop]`."""
+        if isinstance(column := self._columns[name], np.ndarray):
+            return column[start:stop]
+        assert self._file is not None
         rows = range(self.length)[start:stop]
-        self._file.seek(self._offsets[name] + rows.start * _VALUE_BYTES)
+        self._file.seek(column + rows.start * _VALUE_BYTES)
         return np.frombuffer(self._file.read(len(rows) * _VALUE_BYTES), np.float32)
 
 

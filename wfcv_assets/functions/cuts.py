@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 import numpy as np
+import pandas as pd
 
 from wfcv_assets.functions.columns import ColumnStore
 from wfcv_assets.functions.history import History
@@ -19,6 +20,7 @@ _PLATEAUS = 100
 _FEW_LEVELS = 16
 _SPREAD = 48
 _RECENT_ROWS = 512
+_MOST_NEW_ROWS = 64
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples fall in step with no session or resampling
 
 
@@ -73,8 +75,23 @@ def telling_cuts(
 
 def week_ends(history: History) -> np.ndarray:
     """The last row of each week but the latest. That is where folds are purged."""
-    since_a_sunday = instants_of(history.bars.index) - np.datetime64("1970-01-04")
-    return np.flatnonzero(np.diff(since_a_sunday // np.timedelta64(7, "D")))
+    return np.flatnonzero(np.diff(_weeks(history.bars.index)))
+
+
+def rows_since_cleared(history: History) -> range:
+    """The last row that was cleared, and each one since.
+
+    No row if they are many, or if a week has begun: no model is fitted without a whole search.
+    """
+    rows, length = history.cleared.rows if history.cleared else 0, len(history.bars)
+    if not 0 < rows <= length <= rows + _MOST_NEW_ROWS:
+        return range(0)
+    then, now = _weeks(history.bars.index[[rows - 1, -1]])
+    return range(rows - 1, length) if then == now else range(0)
+
+
+def _weeks(times: pd.DatetimeIndex) -> np.ndarray:
+    return (instants_of(times) - np.datetime64("1970-01-04")) // np.timedelta64(7, "D")
 
 
 def _oddities(column: np.ndarray, first: int) -> Iterator[np.ndarray]:

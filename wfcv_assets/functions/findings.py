@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.functions.cleared import Cleared
 
 _SCALE_SAMPLE = 20_000
 
@@ -19,6 +20,7 @@ class Findings(NamedTuple):
 
     leaks: Sequence[Any] = ()
     obstacle: str | None = None
+    cleared: Cleared | None = None
 
     def warnings(self, function: object) -> list[str]:
         warning = f"{function} is not verified, as it cannot run on less history: {self.obstacle}"

@@ -5,13 +5,20 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from wfcv_assets.functions.cleared import Cleared
+
 
 @dataclass(frozen=True)
 class History:
-    """A dataset's bars, and those of the function's inputs."""
+    """A dataset's bars, and those of the function's inputs.
+
+    The last `waiting` bars lack an input. `cleared` is from the last check of the same code.
+    """
 
     bars: pd.DataFrame
     inputs: Mapping[str, pd.DataFrame]
+    waiting: int = 0
+    cleared: Cleared | None = None
 
     def cut(self, start: int, stop: int) -> "History":
         """A private copy of these bars, and of no input bar known later than the last of them."""

@@ -112,7 +112,10 @@ def _is_users(name: str, spec: ModuleSpec | None) -> bool:
         places = list(spec.submodule_search_locations or ())
     else:
         places = [spec.origin] if spec.origin.endswith(".py") else []
-    return bool(places) and not any(
-        place.startswith(_STANDARD_LIBRARY) or "site-packages" in place or "dist-packages" in place
-        for place in places
+    return bool(places) and not any(map(_is_installed, places))
+
+
+def _is_installed(place: str) -> bool:
+    return (
+        "site-packages" in place or "dist-packages" in place or place.startswith(_STANDARD_LIBRARY)
     )

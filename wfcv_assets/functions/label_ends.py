@@ -1,6 +1,6 @@
 """The check of a label: it must be the same on a history that stops at its own `label_end`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.functions.cleared import Cleared
 from wfcv_assets.functions.columns import ColumnStore
-from wfcv_assets.functions.cuts import early_cuts, telling_cuts, week_ends
+from wfcv_assets.functions.cuts import early_cuts, rows_since_cleared, telling_cuts, week_ends
 from wfcv_assets.functions.findings import (
     Findings,
     differing_rows,
@@ -78,6 +79,17 @@ def find_overruns(
     """
     search = _Search(function, label, history, full, provisional=not appeal)
     length, times = len(full.outcome), history.bars.index
+
+    def clear(rows: int) -> Cleared:
+        ended = full.end[:rows] < instants_of(times[rows - 1 : rows])
+        return Cleared.of(rows, [ended, full.outcome[:rows][ended], full.end[:rows][ended]])
+
+    since, cleared = rows_since_cleared(history), clear(max(length - history.waiting, 1))
+    if since and not appeal and clear(since.start + 1) == history.cleared:
+        if search.settles(since[:-1]):
+            return Findings(cleared=cleared)
+    elif history.cleared and 0 < history.cleared.rows < length:
+        search.rerun(history.cleared.rows - 1)  # later bars may be why the labels are others
     for cut in [*([int(times.searchsorted(appeal.cut))] if appeal else []), *early_cuts(length)]:
         search.rerun(cut)
     late = [search.rerun(cut) for cut in week_ends(history)[-1:].tolist() or [max(length - 2, 0)]]
@@ -85,7 +97,7 @@ def find_overruns(
         return Findings(obstacle=search.last_error)
     search.explore()
     search.require_repeatable()
-    return Findings(search.leaks)
+    return Findings(search.leaks, cleared=None if search.leaks or appeal else cleared)
 
 
 class _Search:
@@ -121,10 +133,18 @@ class _Search:
         return True
 
     def explore(self) -> None:
-        """Try many cuts on cheap excerpts, then in full where those settle nothing."""
+        self._try(self._cuts()[:_CUTS])
+
+    def settles(self, cuts: Iterable[int]) -> bool:
+        """Whether the function runs at these cuts, and shows no leak."""
+        self._try(cuts)
+        return not self.leaks and self.last_error is None
+
+    def _try(self, cuts: Iterable[int]) -> None:
+        """Try the cuts on cheap excerpts, then in full where those settle nothing."""
         allowance = _CUTS * _ROWS_PER_CUT + _FULL_CALLS * len(self._stamps)
         self._rows_left, warm_up, unsettled = allowance, _SHORTEST_WARM_UP, []
-        for cut in self._cuts()[:_CUTS]:
+        for cut in cuts:
             if self.leaks or self._rows_left <= 0:
                 break
             if not self._settled_by_excerpt(cut, warm_up):
@@ -148,7 +168,7 @@ class _Search:
         lengths = self._last_row - np.arange(len(self._stamps))
         values = ColumnStore([("outcome", self._full.outcome), ("length", lengths)])
         telling = list(telling_cuts(self._history, values, 0, further=_CUTS))
-        ends = np.union1d(self._last_row[~np.isnat(self._full.end)], [0])
+        ends = np.flatnonzero(np.bincount(np.append(0, self._last_row[~np.isnat(self._full.end)])))
         kinds = week_ends(self._history)[::-1], self._last_row[telling], telling
         rows = [row for rows in zip_longest(*kinds) for row in rows if row is not None]
         return list(dict.fromkeys(ends[ends.searchsorted(rows, side="right") - 1].tolist()))

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError, listing
+from wfcv_assets.functions.cleared import Cleared
 from wfcv_assets.functions.columns import ColumnStore
-from wfcv_assets.functions.cuts import early_cuts, late_cuts, telling_cuts
+from wfcv_assets.functions.cuts import early_cuts, late_cuts, rows_since_cleared, telling_cuts
 from wfcv_assets.functions.findings import (
     Findings,
     differing_rows,
@@ -50,14 +53,26 @@ def find_leaks(
     function: str, columns: Columns, history: History, values: ColumnStore, further_cuts: int = 0
 ) -> Findings:
     """Make the `columns` on cut history, and compare with their `values` on all of it."""
-    search = _Search(function, columns, history, values)
+
+    def clear(rows: int) -> Cleared:
+        names = np.frombuffer(repr(values.names).encode(), np.uint8)
+        return Cleared.of(rows, chain([names], (values.read(n, 0, rows) for n in values.names)))
+
+    search, since = _Search(function, columns, history, values), rows_since_cleared(history)
+    cleared = clear(values.length - history.waiting)
+    if since and clear(since.start + 1) == history.cleared:
+        # The first is cleared, and the last has no future to read.
+        if search.settles({cut: set(values.names) for cut in since[1:-1]}):
+            return Findings(cleared=cleared)
+    elif history.cleared and 0 < history.cleared.rows < values.length:
+        search.rerun(history.cleared.rows - 1)  # later bars may be why the values are others
     refused = [cut for cut in early_cuts(values.length) if not search.rerun(cut)]
     late = [search.rerun(cut) for cut in late_cuts(history, values)]
     if any(late):
         search.explore(first=2 * max(refused) + 2 if refused else 0, further=further_cuts)
     search.require_repeatable()
     obstacle = None if any(late) else search.last_error or "there is only one bar"
-    return Findings(search.leaks, obstacle)
+    return Findings(search.leaks, obstacle, None if search.leaks or obstacle else cleared)
 
 
 class _Search:
@@ -66,7 +81,7 @@ class _Search:
     ) -> None:
         self._function, self._columns = function, columns
         self._history, self._values = history, values
-        self._noise = {name: rounding_noise(values.read(name)) for name in values.names}
+        self._noise = cache(lambda name: rounding_noise(values.read(name)))
         self._found: dict[str, Leak] = {}
         self._tried: set[int] = set()
         self._rows_left = self._calls_left = 0
@@ -113,13 +128,21 @@ class _Search:
             raise not_deterministic(self._function, listing(map(repr, unstable)))
 
     def explore(self, first: int, further: int) -> None:
-        """Try the telling cuts on cheap excerpts, then in full where those settle nothing."""
-        length, columns = self._values.length, len(self._values.names)
-        calls = min(_CALLS + _CALLS_PER_COLUMN * columns, _MOST_CALLS) + further
+        calls = min(_CALLS + _CALLS_PER_COLUMN * len(self._values.names), _MOST_CALLS) + further
+        self._try(telling_cuts(self._history, self._values, first, further), first, calls)
+
+    def settles(self, cuts: dict[int, set[str]]) -> bool:
+        """Whether the function runs at these cuts, and shows no leak."""
+        self._try(cuts, first=0, calls=_MOST_CALLS)
+        return not self._found and self.last_error is None
+
+    def _try(self, cuts: dict[int, set[str]], first: int, calls: int) -> None:
+        """Try the cuts on cheap excerpts, then in full where those settle nothing."""
+        length = self._values.length
         self._allow(calls, full_calls=1)
         reach = max(min(max(length // 128, _SHORTEST_EXCERPT), _LONGEST_EXCERPT), first + 1)
         unsettled, doubts = [], Counter[str]()
-        for cut, aims in telling_cuts(self._history, self._values, first, further).items():
+        for cut, aims in cuts.items():
             if not self._worth_trying(cut, aims) or not self._affords(min(cut + 1, 2 * reach)):
                 continue
             if cut < 2 * reach:
@@ -174,7 +197,7 @@ class _Search:
             yield name, np.where(full == 0, full, np.nan)
 
     def _differences(self, name: str, expected: np.ndarray, got: np.ndarray) -> np.ndarray:
-        return differing_rows(expected, got, self._noise[name])
+        return differing_rows(expected, got, self._noise(name))
 
     def _leak(self, name: str, row: int, cut: int, full: np.ndarray, column: np.ndarray) -> Leak:
         bars = self._history.bars

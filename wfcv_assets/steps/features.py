@@ -51,7 +51,8 @@ def store_features(plan: DatasetPlan) -> ChunkedTable[FeaturesManifest]:
         raise WfcvError(f"No bar has features yet. {' '.join(waiting)}")
     near = Neighbourhoods(bars, before=warm_up_rows(bar_size))
 
-    def compute(position: int, rows: int, parts: list[pd.DataFrame]) -> pd.DataFrame:
+    def compute(position: int, start: int, rows: int) -> pd.DataFrame:
+        parts = [user.rows(start, start + rows) for user in brought.values()]
         own = [near.compute(position, builtin).iloc[:rows]] if wants_builtin else []
         return pd.concat(own + parts, axis=1)[columns]
 
@@ -60,12 +61,11 @@ def store_features(plan: DatasetPlan) -> ChunkedTable[FeaturesManifest]:
         for position, chunk in enumerate(bars.chunks):
             if (rows := min(chunk.rows, covered - start)) <= 0:
                 break
-            parts = [user.rows(start, start + rows) for user in brought.values()]
-            digests = [frame_digest(part) for part in parts]
+            digests = [user.digest(start, start + rows) for user in brought.values()]
             key = fingerprint(
                 near.key(position), rows, list(names.values()), wants_builtin, digests
             )
-            writer.add(chunk.file, key, partial(compute, position, rows, parts))
+            writer.add(chunk.file, key, partial(compute, position, start, rows))
             start += rows
         last = bars.read([bars.chunks[len(writer.chunks) - 1]], ["known_at"])["known_at"]
         unconfirmed = [user.unconfirmed_from for user in brought.values() if user.unconfirmed_from]
@@ -74,6 +74,7 @@ def store_features(plan: DatasetPlan) -> ChunkedTable[FeaturesManifest]:
             key=plan.features_key,
             root=str(plan.project.root),
             seals=[dict(user.seals) for user in brought.values()],
+            cleared={str(source): user.cleared for source, user in brought.items() if user.cleared},
             columns=columns,
             known_until=last.iloc[writer.chunks[-1].rows - 1],
             unconfirmed_from=min(unconfirmed, default=None),
@@ -96,8 +97,10 @@ def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
     bars, inputs = plan.bars.read(), {one.name: one.current_bars().read() for one in plan.inputs}
     given = plan.site, bars, inputs, plan.settings.session, plan.folder, next_bars_due(plan.inputs)
     holdout, extents = plan.settings.holdout_start, extents_read(plan.folder, "features")
+    cleared = plan.features.manifest.still_cleared(plan.project.root)
     brought: dict[Source, UserFeatures] = {
-        source: load_features(source, *given, holdout, extents.read) for source in sources
+        source: load_features(source, *given, holdout, extents.read, cleared.get(str(source)))
+        for source in sources
     }
     extents.save(plan.feature_files)
     return brought

@@ -1,7 +1,7 @@
 """An experiment's own functions: run those that are due, check them, and store what they gave."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
@@ -35,19 +35,25 @@ _CHECKS: dict[str, Check] = {
 
 
 def store_functions(plan: Plan) -> None:
+    read_bars = cache(lambda: plan.dataset.current_bars().read())
     for role, function in plan.functions.items():
         if function.is_due(plan.project.root):
-            (_store_model if role == "model" else _store_values)(plan, function)
+            if role == "model":
+                _store_model(plan, function)
+            else:
+                _store_values(plan, function, read_bars())
             function.stored = function.stored.reread()
 
 
-def _store_values(plan: Plan, function: FunctionPlan) -> None:
-    source, bars = function.source, plan.dataset.current_bars().read()
+def _store_values(plan: Plan, function: FunctionPlan, bars: pd.DataFrame) -> None:
+    source = function.source
     inputs = [plan.datasets[name] for name in source.inputs]
     history = History(bars, {one.name: one.current_bars().read() for one in inputs})
+    wait = wait_for_inputs(history, source, plan.session.timezone, next_bars_due(inputs))
+    cleared = function.found.still_cleared(plan.project.root).get(str(source))
+    history = replace(history, waiting=len(bars) - wait.covered, cleared=cleared)
     values, trace = run_watched(source, plan.dataset.site, partial(_CHECKS[function.role], history))
     trace.findings.refuse_leaks(f"{function.role} = {source}")
-    wait = wait_for_inputs(history, source, plan.session.timezone, next_bars_due(inputs))
     if (values := values.iloc[: wait.covered]).empty:
         raise WfcvError(f"No bar has {function.role} yet. {wait.reason}")
     sided = "event" in values and has_sides(values["event"])
@@ -97,7 +103,9 @@ def _store_model(plan: Plan, function: FunctionPlan) -> None:
 
 
 def _manifest(plan: Plan, function: FunctionPlan, trace: Trace, **found: Any) -> FunctionManifest:
+    cleared = trace.findings.cleared
     return FunctionManifest(
+        cleared={str(function.source): cleared} if cleared else {},
         key=function.key,
         root=str(plan.project.root),
         seals=[dict(trace.seals)],

@@ -37,9 +37,10 @@ def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
     store_functions(plan)
     if stored.matches(key := plan.returns_key):
         return stored
-    own, own_notes = _own_columns(plan)
+    given = {role: one.read() for role, one in plan.functions.items() if role != "model"}
+    own, own_notes = _own_columns(plan, dict(given))
     if "outcome" in own:
-        settings = settings.beside(plan.functions["outcome"].read())
+        settings = settings.beside(given["outcome"])
     bar_size = pd.Timedelta(bars.manifest.bar_size)
     horizon = Horizon.resolve(settings.horizon, bar_size)
     # One more row shows a pause at the horizon's end.
@@ -87,9 +88,8 @@ def _digests_by_chunk(table: pd.DataFrame, chunks: list[Chunk]) -> list[str]:
     return [digest(slice(*times.searchsorted([one.first, one.last + 1]))) for one in chunks]
 
 
-def _own_columns(plan: Plan) -> tuple[pd.DataFrame, list[str]]:
+def _own_columns(plan: Plan, parts: dict[str, pd.DataFrame]) -> tuple[pd.DataFrame, list[str]]:
     """What the user's functions gave, on the bars that wait for none of them, and notes on it."""
-    parts = {role: one.read() for role, one in plan.functions.items() if role != "model"}
     notes, settings = [], plan.settings
     if "outcome" in parts:
         parts["outcome"] = delayed(parts["outcome"], settings.entry_delay)
@@ -103,7 +103,7 @@ def _own_columns(plan: Plan) -> tuple[pd.DataFrame, list[str]]:
             notes.append(f"`weights` is null on {nulls:,} bars past its warm-up. They count as 0.")
     own = pd.concat(parts.values(), axis=1, join="inner") if parts else pd.DataFrame()
     if "outcome" in own:
-        closes = plan.dataset.current_bars().read()["close"]
+        closes = plan.dataset.current_bars().read(columns=["close"])["close"]
         notes += doubts_about_labels(own, plan.recipe.task, moves_to(own["label_end"], closes))
     return own, notes
 

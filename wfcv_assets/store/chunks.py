@@ -18,7 +18,7 @@ import xxhash
 
 from wfcv_assets.ingest.rows import run_starts
 from wfcv_assets.market.sessions import Session, instants_of, rows_before
-from wfcv_assets.records import fingerprint
+from wfcv_assets.records import digest_of_arrays, fingerprint
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.manifests import Chunk, TableManifest
 from wfcv_assets.store.snapshot import Snapshot, Stage
@@ -190,7 +190,4 @@ def _hashed(column: pd.Series) -> np.ndarray:
 
 
 def _digest(arrays: list[np.ndarray], rows: slice) -> str:
-    digest = xxhash.xxh3_64()
-    for array in arrays:
-        digest.update(array[rows].view(np.uint8).data)
-    return digest.hexdigest()
+    return digest_of_arrays(array[rows] for array in arrays)

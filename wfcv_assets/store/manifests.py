@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import AliasChoices, Field
 
+from wfcv_assets.functions.cleared import Cleared
 from wfcv_assets.functions.seals import any_broken
 from wfcv_assets.ingest.continuation import Continuation
 from wfcv_assets.records import Record
@@ -72,11 +73,16 @@ class Brought(Manifest):
     warnings: list[str] = []
     waiting: list[str] = []
     unverified: list[str] = []
+    cleared: dict[str, Cleared] = {}  # by function
 
     def is_outdated(self, root: Path) -> bool:
         # A copy of the project must look at its own files.
         moved = bool(self.seals) and self.root != str(root)
         return moved or any(map(any_broken, self.seals))
+
+    def still_cleared(self, root: Path) -> dict[str, Cleared]:
+        """An edit calls for a whole search."""
+        return {} if self.is_outdated(root) else self.cleared
 
     def watched_files(self, named: Iterable[str], root: Path) -> list[Path]:
         """The files `named` in the settings, and those that functions read when they last ran."""

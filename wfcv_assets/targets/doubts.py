@@ -6,7 +6,7 @@ import pandas as pd
 from wfcv_assets.targets.events import has_sides
 from wfcv_assets.targets.task import Side, Task
 
-_LEAST_ROWS = 30
+_LEAST_ROWS, _ENOUGH_ROWS = 30, 50_000
 _OPPOSED = -0.5
 _NOTABLE_SHARE = 0.25
 
@@ -59,8 +59,9 @@ def doubts_about_labels(rows: pd.DataFrame, task: Task, moves: pd.Series | None)
 
 
 def moves_to(ends: pd.Series, closes: pd.Series) -> pd.Series:
-    """From each row's close to the last one by its end."""
+    """From a row's close to the last one by its end, for enough rows to judge by."""
     ends = ends.dropna()
+    ends = ends.iloc[:: max(len(ends) // _ENOUGH_ROWS, 1)]
     return closes.to_numpy()[closes.index.searchsorted(ends, side="right") - 1] - closes[ends.index]
 
 
