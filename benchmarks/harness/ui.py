@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import psutil
 import requests
 
 from benchmarks.harness.project import EXPERIMENT, WFCV, ScratchProject
@@ -19,7 +20,9 @@ _SEE_LOG = f"With --keep, the project's {_LOG} says why."
 _SECONDS_TO_START = 180
 _SENSOR = """{ sensorOrError(sensorSelector: {
     repositoryLocationName: "wfcv", repositoryName: "__repository__", sensorName: "keep_current"
-}) { ... on Sensor { sensorState { id ticks(limit: 1) { skipReason } } } } }"""
+}) { ... on Sensor { sensorState {
+    id ticks(limit: 1, statuses: [SKIPPED, SUCCESS, FAILURE]) { skipReason }
+} } } }"""
 _STOP_SENSOR = "mutation($id: String) { stopSensor(id: $id) { __typename } }"
 _LAUNCH_BACKFILL = """mutation($params: LaunchBackfillParams!) {
     launchPartitionBackfill(backfillParams: $params) { __typename ... on Error { message } } }"""
@@ -48,6 +51,14 @@ class Server:
 
         self.wait_for("the sensor to find nothing to do", idle, _SECONDS_TO_START, pause=1)
 
+    def kill(self) -> None:
+        """As a power cut would: nothing of the server or its runs gets to clean up."""
+        server = psutil.Process(self.process.pid)
+        for process in [server, *server.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.wait()
+
     def stop_sensor(self) -> None:
         self._ask(_STOP_SENSOR, id=self._sensor()["id"])
 
@@ -74,15 +85,20 @@ class Server:
 @contextmanager
 def serving(project: ScratchProject) -> Iterator[Server]:
     """A server whose sensor has found the project up to date."""
+    with starting(project) as server:
+        server.wait_until_idle()
+        yield server
+
+
+@contextmanager
+def starting(project: ScratchProject) -> Iterator[Server]:
     with socket.create_server((_HOST, 0)) as probe:
         port = probe.getsockname()[1]
     with (project.root / _LOG).open("a") as log:
         command = [*WFCV, "ui", "--port", str(port)]
         process = subprocess.Popen(command, cwd=project.root, stdout=log, stderr=log)
     try:
-        server = Server(process, port)
-        server.wait_until_idle()
-        yield server
+        yield Server(process, port)
     finally:
         process.terminate()  # `wfcv ui` then ends all that it started
         process.wait()
