@@ -15,6 +15,8 @@ from dagster._core.storage.runs import SqlRunStorage
 from wfcv_assets.defs.deployment import Deployment
 from wfcv_assets.defs.retention import own
 from wfcv_assets.defs.retention.runs import (
+    RUNS,
+    TAGS,
     read_runs,
     runs_of_use,
     unfinished_backfills,
@@ -29,6 +31,7 @@ RECENT_STATUSES = 50  # of each check that is reported outside runs
 EVENTS_BETWEEN_TRIMS = 1000
 # A long history goes bit by bit, so that it holds up no update.
 MOST_RUNS_AT_ONCE = 200
+_RUNS_IN_A_TRANSACTION = 50
 
 
 def trim_history(
@@ -86,17 +89,23 @@ class Trimmer:
 
     def delete(self, runs: list[str]) -> None:
         """A run's own record goes last, so the next trim finds whatever a kill leaves."""
-        for run in runs:
-            with self._events.index_transaction() as connection:
-                connection.execute(CHECKS.delete().filter_by(run_id=run))
-            self._events.delete_events(run)
-            if self._is_own:
-                own.delete_run_folder(self._instance, run)
-            self._runs.delete_run(run)
+        for start in range(0, len(runs), _RUNS_IN_A_TRANSACTION):
+            self._delete_events(some := runs[start : start + _RUNS_IN_A_TRANSACTION])
+            with self._runs.connect() as connection:
+                for table in (TAGS, RUNS):
+                    connection.execute(table.delete().where(table.c.run_id.in_(some)))
         self._delete_old_statuses()
         if runs and self._is_own:
             with self._runs.connect() as connection:
                 own.delete_unused_snapshots(connection)
+
+    def _delete_events(self, runs: list[str]) -> None:
+        with self._events.index_transaction() as connection:
+            connection.execute(CHECKS.delete().where(CHECKS.c.run_id.in_(runs)))
+        for run in runs:
+            self._events.delete_events(run)
+            if self._is_own:
+                own.delete_run_folder(self._instance, run)
 
     def _delete_old_statuses(self) -> None:
         """The checks that the sensors log, which belong to no run."""
