@@ -1,7 +1,8 @@
 """Old history goes, and nothing that the UI shows or the sensor counts changes with it."""
 
 import sqlite3
-from contextlib import closing
+import sys
+from contextlib import closing, nullcontext
 from uuid import uuid4
 
 import dagster as dg
@@ -24,6 +25,7 @@ from wfcv_assets.defs import build_definitions, sensor
 from wfcv_assets.defs.deployment import Deployment, experiment_tag
 from wfcv_assets.defs.retention import own, runs, ticks, trim
 from wfcv_assets_tests.platform.screens import asking_in_process, marks
+from wfcv_assets_tests.platform.test_daemon import postgres
 from wfcv_assets_tests.platform.ticker import Ticker
 from wfcv_assets_tests.sandbox import HISTORY, until
 
@@ -51,8 +53,8 @@ def _in_the_project(project, monkeypatch):
     monkeypatch.chdir(project.root)
 
 
-def add_bars(project, count):
-    project.write_bars(HISTORY.iloc[: len(until("2023-04-05")) + count])
+def add_sessions(project, count):
+    project.write_bars(HISTORY.iloc[: len(until("2023-04-05")) + 23 * count])
 
 
 def add_run(instance, tags, status=Status.SUCCESS):
@@ -77,11 +79,13 @@ def rows(project):
 
 @pytest.mark.thorough
 def test_more_updates_leave_no_more_rows_or_files(project, eager):
-    def after(bars):
-        for count in bars:
-            add_bars(project, count)
+    def after(sessions):
+        for count in sessions:
+            add_sessions(project, count)
             project.run()
-        return rows(project), len(list(project.home.rglob("*")))
+        return rows(project), [
+            len(list(project.home.glob(f"{folder}/**/*"))) for folder in ("dagster", "logs", "runs")
+        ]
 
     assert after([1, 2]) == after([3])
     with project.instance() as instance:
@@ -93,7 +97,7 @@ def test_more_updates_leave_no_more_rows_or_files(project, eager):
 
 @pytest.mark.thorough
 def test_prune_frees_history_and_the_ui_looks_the_same(project):
-    add_bars(project, 1)
+    add_sessions(project, 1)
     project.run()
     # What `boosters` was made from is then the only use of one run.
     for asset in ("labels", "boosters", "signals", "labels", "labels"):
@@ -204,18 +208,45 @@ def test_only_the_recent_ticks_of_its_own_sensors_stay(project, monkeypatch):
     assert left == [[4, 3, 1], [4, 3, 2, 1], [4, 3, 2, 1]]
 
 
-@pytest.mark.thorough
-def test_in_a_firms_instance_only_its_own_runs_go(project, eager, tmp_path, monkeypatch):
+def test_an_interrupted_trim_is_finished_by_the_next(project, eager, monkeypatch):
+    before = rows(project)
+    with project.instance() as instance:
+        for _ in range(2):
+            run = instance.get_run_by_id(add_run(instance, {"some": "tag"}))
+            instance.report_engine_event("Something happened.", run)
+        with monkeypatch.context() as patch:
+            patch.setattr(own, "delete_run_folder", lambda *_: sys.exit())
+            with pytest.raises(SystemExit):
+                trim.trim_history(instance, Deployment(project.root))
+        trim.trim_history(instance, Deployment(project.root))
+    assert rows(project) == before | {"kvs": 1}
+
+
+@pytest.fixture(
+    params=[
+        pytest.param("sqlite", marks=pytest.mark.thorough),
+        pytest.param("postgres", marks=pytest.mark.slow),
+    ]
+)
+def firms_home(request, tmp_path):
+    (home := tmp_path / "firm").mkdir()
+    with postgres() if request.param == "postgres" else nullcontext() as url:
+        storage = f"storage: {{postgres: {{postgres_url: '{url}'}}}}" if url else ""
+        (home / "dagster.yaml").write_text(f"telemetry: {{enabled: false}}\n{storage}")
+        yield home
+
+
+def test_in_a_firms_instance_only_its_own_runs_go(project, eager, firms_home, monkeypatch):
     monkeypatch.setattr(sensor, "SETTLE_SECONDS", 0)
     monkeypatch.setattr(trim, "RECENT_STATUSES", 0)
-    (home := tmp_path / "firm").mkdir()
-    with dg.DagsterInstance.local_temp(str(home)) as instance:
+    with dg.DagsterInstance.from_config(str(firms_home)) as instance:
         theirs = {add_run(instance, tags) for tags in ({}, {"wfcv/project": "another"})}
         instance.report_runless_asset_event(dg.AssetCheckEvaluation(OOS, "theirs", True))
         ticker = Ticker(project, instance, build_definitions(project.root))
         for count in (0, 1):
-            add_bars(project, count)
+            add_sessions(project, count)
             ticker.settle()
+        instance.report_runless_asset_event(dg.AssetCheckEvaluation(OOS, "up_to_date", True))
         before = set(instance.get_run_ids())
         ticker.tick("tidy_history")
         assert theirs < set(instance.get_run_ids()) < before

@@ -1,1 +1,1 @@
-"""Keeps Dagster's history from growing for ever: each update adds a quarter of a megabyte."""
+"""Keeps Dagster's history from growing for ever: each update adds a fifth of a megabyte."""

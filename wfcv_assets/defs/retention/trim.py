@@ -27,7 +27,7 @@ from wfcv_assets.graph import Asset
 
 RECENT_RUNS = 50
 RECENT_STATUSES = 50  # of each check that is reported outside runs
-# About ten updates' worth. Finding the spare runs costs more than deleting one.
+# Ten or twenty updates' worth. Finding the spare runs costs more than deleting one.
 EVENTS_BETWEEN_TRIMS = 1000
 # A long history goes bit by bit, so that it holds up no update.
 MOST_RUNS_AT_ONCE = 200
