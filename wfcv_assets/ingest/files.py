@@ -35,14 +35,14 @@ def find_files(pattern: str, root: Path, exclude: Path | None = None) -> list[Pa
         # Unlike Path.glob, this takes absolute patterns and passes over hidden folders.
         names = glob.glob(os.path.expanduser(pattern), root_dir=root, recursive=True)  # noqa: PTH111, PTH207
         matches = [Path(os.path.normpath(root.absolute() / name)) for name in names]
-    found = {file for match in matches for file in _files_in(match) if not is_stray(file.name)}
+    found = {file for match in matches for file in _files_in(match)}
     if exclude is not None:
         inside = os.path.normpath(exclude.absolute()) + os.sep
-        found = {file for file in found if not str(file).startswith(inside)}
+        found = {file for file in found if not file.startswith(inside)}
     if not found:
         problem = "holds no data files" if matches else "matches no file or folder"
         raise WfcvError(f"{target} {problem}. Put the files there, or correct the path.")
-    return sorted(found, key=str)
+    return list(map(Path, sorted(found)))
 
 
 def refuse_backslashes(path: str, root: Path) -> None:
@@ -58,9 +58,13 @@ def is_stray(name: str) -> bool:
     return _SKIPPED_FILE.search(name) is not None
 
 
-def _files_in(path: Path) -> Iterator[Path]:
-    if path.is_file():
-        yield path
+def folder_and_name(source: str) -> list[str]:
+    return source.replace(os.sep, "/").split("/")[-2:]
+
+
+def _files_in(path: Path) -> Iterator[str]:
+    if path.is_file() and not is_stray(path.name):
+        yield str(path)
     seen = set()
     for folder, subfolders, names in os.walk(path, followlinks=True):
         real = os.path.realpath(folder)
@@ -69,4 +73,4 @@ def _files_in(path: Path) -> Iterator[Path]:
             continue
         seen.add(real)
         subfolders[:] = [name for name in subfolders if not _SKIPPED_FOLDER.search(name)]
-        yield from (Path(folder, name) for name in names)
+        yield from (os.path.join(folder, name) for name in names if not is_stray(name))  # noqa: PTH118

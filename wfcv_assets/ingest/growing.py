@@ -16,6 +16,7 @@ from wfcv_assets.functions.seals import stamp, stamp_of
 MAX_TEXT_BYTES = 2 * 2**30
 # A feed adds less than this in a second, and a copy more.
 FEED_BYTES = 2**18
+TRIES = 5  # to read a file that changes meanwhile
 
 _PARQUET = b"PAR1"
 _BINARY = re.compile(rb"PAR1|PK\x03\x04|BZh|\x1f\x8b|\x28\xb5\x2f\xfd|ARROW1|FEA1|[^\0]*\0")
@@ -74,18 +75,27 @@ class Contents:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            with path.open("rb") as file:
-                stat, seen = os.fstat(file.fileno()), time.time_ns() // 1000
-                extent, text = Extent.of(file, stat), None
-                if extent.is_text and stat.st_size <= MAX_TEXT_BYTES:
-                    file.seek(0)
-                    # No more, or a line could be newer than the time at which it seems written.
-                    text = file.read(stat.st_size)
-                    extent = Extent.of(io.BytesIO(text), stat)
-        except OSError as error:
-            raise WfcvError(f"Cannot open {path}: {error.strerror}.") from None
-        return cls(path, stamp_of(stat), extent, seen, text)
+        for _ in range(TRIES):
+            try:
+                with path.open("rb") as file:
+                    if contents := cls._read_unless_rewritten(path, file):
+                        return contents
+            except OSError as error:
+                raise WfcvError(f"Cannot open {path}: {error.strerror}.") from None
+            time.sleep(_POLL_SECONDS)
+        raise still_being_written(path)
+
+    @classmethod
+    def _read_unless_rewritten(cls, path: Path, file: IO[bytes]) -> Self | None:
+        stat, seen = os.fstat(file.fileno()), time.time_ns() // 1000
+        extent, at = Extent.of(file, stat), stamp_of(stat)
+        if not extent.is_text or stat.st_size > MAX_TEXT_BYTES:
+            return cls(path, at, extent, seen, None)
+        # No more than that size, or a line could be newer than the time at which it seems written.
+        text = _start(file, stat.st_size)
+        if len(text) < stat.st_size or (stamp(path) != at and _start(file, len(text)) != text):
+            return None
+        return cls(path, at, Extent.of(io.BytesIO(text), stat), seen, text)
 
     def whole_lines(self) -> Self:
         if not self.text or self.extent.is_whole:
@@ -113,7 +123,11 @@ def read_settled(path: Path, earlier: Extent | None) -> Contents:
         if _lies_still(contents, _patience(now, shrank=shrank, continues=continues)):
             return contents
         glimpse = now
-    raise WfcvError(f"{path} is still being copied or rewritten. Run again once it is whole.")
+    raise still_being_written(path)
+
+
+def still_being_written(path: Path) -> WfcvError:
+    return WfcvError(f"{path} is still being copied or rewritten. Run again once it is whole.")
 
 
 def _patience(now: Extent, *, shrank: bool, continues: bool) -> float:
@@ -136,11 +150,15 @@ def _lies_still(contents: Contents, seconds: float) -> bool:
     return False
 
 
+def _start(file: IO[bytes], size: int) -> bytes:
+    file.seek(0)
+    return file.read(size)
+
+
 def _ends(file: IO[bytes], size: int) -> tuple[bytes, bytes]:
     """The start and the end of the first `size` bytes."""
     length = min(size, _SAMPLE_BYTES)
-    file.seek(0)
-    head = file.read(length)
+    head = _start(file, length)
     file.seek(size - length)
     return head, file.read(length)
 

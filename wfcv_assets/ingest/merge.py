@@ -5,12 +5,12 @@ import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatch
-from pathlib import PurePath
 
 import numpy as np
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.contracts import Contract
+from wfcv_assets.ingest.files import folder_and_name
 from wfcv_assets.ingest.parse import ParsedFile
 from wfcv_assets.ingest.rows import (
     PRICES,
@@ -126,7 +126,7 @@ def _rank(source: str, prefer: Sequence[str]) -> tuple[int, bool]:
     """How high `prefer` puts a file, and whether it is named like a correction."""
     matches = [source.endswith(f"/{name}") or fnmatch(source, f"*/{name}") for name in prefer]
     stated = len(prefer) - matches.index(True) if any(matches) else 0
-    return stated, _CORRECTION.search("/".join(PurePath(source).parts[-2:])) is not None
+    return stated, _CORRECTION.search("/".join(folder_and_name(source))) is not None
 
 
 def _authority(file: ParsedFile, prefer: Sequence[str]) -> tuple[object, ...]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,7 @@ def place(files: Sequence[ParsedFile], size: np.timedelta64, settings: BarSettin
         place_daily(vendors, settings)
     if size == DAY or not vendors:
         return 0
+    vendors.sort(key=lambda file: file.rows["stamp"][0])  # which mostly spares sorting the rows
     refuse_wrong_clock(vendors, size, settings)
     for file in vendors:
         clock = Clock.stated(file, settings)
@@ -43,14 +45,12 @@ def place(files: Sequence[ParsedFile], size: np.timedelta64, settings: BarSettin
     order: np.ndarray | slice = slice(None)
     if not ascends(stamps):
         stamps, order = np.unique(stamps, return_inverse=True)
-    spans = (column[order] for column in _spans(stamps, size, settings))
-    ends = np.cumsum(list(map(len, vendors)))[:-1]
-    dropped = 0
-    for file, *span, on_grid in zip(vendors, *(np.split(c, ends) for c in spans), strict=True):
-        file.rows["ts"], file.rows["known_at"] = span
-        keep_rows(file.rows, on_grid)
-        dropped += len(on_grid) - int(np.count_nonzero(on_grid))
-    return dropped
+    ts, known_at, on_grid = (column[order] for column in _spans(stamps, size, settings))
+    bounds = pairwise(accumulate(map(len, vendors), initial=0))
+    for file, rows in zip(vendors, starmap(slice, bounds), strict=True):
+        file.rows["ts"], file.rows["known_at"] = ts[rows], known_at[rows]
+        keep_rows(file.rows, on_grid[rows])
+    return len(on_grid) - int(np.count_nonzero(on_grid))
 
 
 def is_stray_time(ts: np.ndarray) -> np.ndarray:

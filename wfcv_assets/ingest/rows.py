@@ -43,6 +43,12 @@ def ascends(times: np.ndarray) -> bool:
     return bool((ticks(times)[1:] > ticks(times)[:-1]).all())
 
 
+def distinct(times: np.ndarray) -> np.ndarray:
+    """`np.unique`, which is slow on times that are nearly in order."""
+    times = np.sort(ticks(times), kind="stable").view(times.dtype)
+    return times[run_starts(times)] if len(times) else times
+
+
 def remainders(times: np.ndarray, step: np.timedelta64) -> np.ndarray:
     """In microseconds. NumPy divides by one number many times faster than it takes `%`."""
     length = step // np.timedelta64(1, "us")

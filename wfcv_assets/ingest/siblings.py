@@ -1,13 +1,13 @@
 """What a dataset's files show only together: one product, one kind of price, which contracts."""
 
 import re
-from itertools import pairwise
-from pathlib import PurePath
+from itertools import pairwise, takewhile
 
 import numpy as np
 
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.ingest.contracts import Contract, month_in_name
+from wfcv_assets.ingest.files import folder_and_name
 from wfcv_assets.ingest.parse import ParsedFile
 from wfcv_assets.ingest.rows import differ
 from wfcv_assets.ingest.settings import BarSettings
@@ -56,7 +56,7 @@ def _without_quotes(files: list[ParsedFile]) -> list[ParsedFile]:
     """Beside trades, bars of bids or asks are passed over."""
 
     def kind(file: ParsedFile) -> str:
-        found = _QUOTES.search("/".join(PurePath(file.source).parts[-2:]))
+        found = _QUOTES.search("/".join(folder_and_name(file.source)))
         return found[1].lower() if found else "trade"
 
     kinds = list(map(kind, files))
@@ -81,8 +81,9 @@ def _test_the_names(files: list[ParsedFile]) -> None:
             for file in files:
                 file.contracts = [Contract(None, one.product) for one in file.contracts]
     elif not any(contract.name for contract in stated):
-        months = [month_in_name(file.source) for file in files]
-        if all(month.name for month in months) and _overlaps_differ(files, months) == {True}:
+        named = (month_in_name(file.source) for file in files)
+        months = list(takewhile(lambda month: month.name, named))
+        if len(months) == len(files) and _overlaps_differ(files, months) == {True}:
             for file, month in zip(files, months, strict=True):
                 file.contracts = [month] * len(file.contracts)
 

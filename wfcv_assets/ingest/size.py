@@ -7,7 +7,7 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.parse import ParsedFile
-from wfcv_assets.ingest.rows import ascends, show_time
+from wfcv_assets.ingest.rows import ascends, distinct, show_time
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.validation import describe_duration, parse_duration
 
@@ -23,7 +23,7 @@ def find_bar_size(files: Sequence[ParsedFile], settings: BarSettings) -> np.time
     heads = [_earliest(file) for file in files]
     by_start = sorted(range(len(files)), key=lambda at: heads[at][0])
     first = files[by_start[0]]
-    steps = np.diff(np.unique(np.concatenate([heads[at] for at in by_start[:200]]))[:_SAMPLE])
+    steps = np.diff(distinct(np.concatenate([heads[at] for at in by_start[:200]]))[:_SAMPLE])
     if "known_at" in first.rows:
         size = _own_size(first, steps, settings)
     elif settings.bar_size is not None:
@@ -85,7 +85,7 @@ def _earliest(file: ParsedFile) -> np.ndarray:
     ticks = stamps.view(np.int64)
     if len(ticks) > 20 * _SAMPLE:
         ticks = np.partition(ticks, 20 * _SAMPLE)[: 20 * _SAMPLE]
-    return np.unique(ticks)[:_SAMPLE].view(stamps.dtype)
+    return distinct(ticks.view(stamps.dtype))[:_SAMPLE]
 
 
 def _own_size(file: ParsedFile, steps: np.ndarray, settings: BarSettings) -> np.timedelta64:

@@ -16,7 +16,7 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.functions.seals import stamp
 from wfcv_assets.ingest.appending import parse_appended
 from wfcv_assets.ingest.contracts import Contract
-from wfcv_assets.ingest.growing import Contents
+from wfcv_assets.ingest.growing import TRIES, Contents, still_being_written
 from wfcv_assets.ingest.parse import PARSE_SETTINGS, ParsedFile, parse_contents
 from wfcv_assets.ingest.read import Reading, read_bars
 from wfcv_assets.ingest.settings import BarSettings
@@ -32,7 +32,6 @@ _DIGEST_BYTES, _WORD_BYTES = 16, 8
 _MISSING_FILES_REMEMBERED = 100
 _MOST_APPENDED_BYTES = 2**18  # so many are parsed again sooner than a long entry is saved again
 _MAPPED_FROM_BYTES = 2**24  # not all, since each map holds a file open
-_TRIES = 3
 
 
 class _Entry(NamedTuple):
@@ -80,7 +79,7 @@ def _parsed(path: Path, settings: BarSettings, stored: Path, extents: Extents) -
     entry = _load(stored)
     if entry and entry.stamp == stamp(path) and extents.get(path):
         return entry.files
-    for _ in range(_TRIES):
+    for _ in range(TRIES):
         contents = extents.read(path)
         if contents.text is not None:
             return _parsed_text(contents, contents.text, settings, stored, entry)
@@ -95,7 +94,7 @@ def _parsed(path: Path, settings: BarSettings, stored: Path, extents: Extents) -
         if stamp(path) == contents.stamp:
             _save(stored, _Entry(contents.stamp, 0, files))
             return files
-    raise WfcvError(f"{path} keeps changing while it is read. Run again once it is whole.")
+    raise still_being_written(path)
 
 
 def _parsed_text(
