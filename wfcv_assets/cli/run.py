@@ -86,6 +86,7 @@ def _bring_up_to_date(
     """Return why any experiment or study failed, and the keys of the fits that were trained."""
     from wfcv_assets.steps.shortcut import take_the_shortcut
     from wfcv_assets.store.fits import FitCache
+    from wfcv_assets.store.settled import mark_settled
 
     fits, failed = FitCache(project.fits_folder, project.compute), {}
     if not take_the_shortcut(project, names, fits):
@@ -93,6 +94,7 @@ def _bring_up_to_date(
         from wfcv_assets.defs.resources import Workspace
 
         failed = run_experiments(Workspace(project, progress, fits=fits), names)
+        mark_settled(project, [] if failed else names)
     return failed, fits.trained
 
 

@@ -1,4 +1,4 @@
-"""The sensor that keeps every experiment current. Dagster's run history is its only memory."""
+"""The sensor that keeps every experiment current. It counts its retries from Dagster's history."""
 
 import time
 from collections.abc import Iterator
@@ -40,6 +40,9 @@ _UNFINISHED = [
 
 
 def keep_current(deployment: Deployment, loaded: Graph, jobs: list[Any]) -> dg.SensorDefinition:
+    watch: Watch | None = None
+    reason = ""
+
     @dg.sensor(
         name=deployment.name("keep_current"),
         jobs=jobs or None,
@@ -48,16 +51,20 @@ def keep_current(deployment: Deployment, loaded: Graph, jobs: list[Any]) -> dg.S
         description="Notices changed files and settings, and recomputes only what they touch.",
     )
     def sensor(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        nonlocal watch, reason
+        by_daemon = context.code_location_origin is not None
         # A firm's daemon has others' sensors to serve.
-        lingers = context.code_location_origin and not deployment.shared
-        deadline = time.monotonic() + (_TICK_SECONDS if lingers else 0)
-        while True:
-            watch = Watch(deployment.root / CONFIG_NAME)
-            found = _look(deployment, loaded, context.instance, watch)
+        deadline = time.monotonic() + _TICK_SECONDS * (by_daemon and not deployment.shared)
+        due = not (by_daemon and watch and watch.is_recent)
+        while due or (watch and watch.wait(deadline)):
+            due, watch, fresh = False, None, Watch(deployment.root / CONFIG_NAME)
+            found = _look(deployment, loaded, context.instance, fresh)
             if isinstance(found, list):
                 return found
-            if not watch.wait(deadline):
-                return dg.SkipReason(found)
+            watch, reason = fresh.begun(), found
+            if time.monotonic() > deadline:
+                break
+        return dg.SkipReason(reason)
 
     return sensor
 

@@ -1,7 +1,7 @@
-"""More bars of the same session, taken to `oos` by the assets' own steps but without Dagster.
+"""What needs no run: nothing new, or more bars of the same session.
 
-Dagster takes longer to start than such an update takes. All else is left to it, failures too, and
-its next run records what was done here.
+Dagster takes longer to start than such an update does, so the assets' own steps are called without
+it. All else is left to Dagster, failures too, and its next run records what was done here.
 """
 
 from collections.abc import Sequence
@@ -16,19 +16,20 @@ from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.folds import FOLD_ASSETS
 from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.settled import is_settled
 from wfcv_assets.store.studies import StudyPlan
 from wfcv_assets.store.unrecorded import mark_unrecorded
 
 
 def take_the_shortcut(project: Project, names: Sequence[str], fits: Fits) -> bool:
-    """Whether it has added signals, and left nothing to do. What it stored is kept either way."""
+    """Whether it has left nothing to do. What it stored is kept either way."""
     with suppress(Exception):  # a run will meet the same error, and record it
         before = [Plan(project, name) for name in names]
         if not all(map(_has_only_new_data, before)):
             return False
         due = {asset for plan in before for asset in plan.ingest_due}
         if not due:
-            return False
+            return is_settled(project, names)
         _ingest(project, [asset for asset in project.graph if asset in due])
         if not all(_extend(Plan(project, name), fits) for name in names):
             return False

@@ -1,9 +1,14 @@
 """A bar more is one run, and no report."""
 
+import os
+import shutil
+
 import dagster as dg
 import pandas as pd
 
+from wfcv_assets.cli.local import runner
 from wfcv_assets.cv.recipe import Recipe
+from wfcv_assets.defs.watch import Watch
 from wfcv_assets_tests.sandbox import until
 
 
@@ -75,3 +80,30 @@ def test_experiments_on_one_dataset_read_its_bars_once(project):
     with project.instance() as instance:
         _, last = instance.get_runs(limit=2)
     assert {key.path[0] for key in last.asset_selection} == {"short"}
+
+
+def test_a_run_with_nothing_to_do_needs_no_dagster_until_something_is_touched(project, monkeypatch):
+    project.run()
+    asked, run = [], runner.run_experiments
+    monkeypatch.setattr(runner, "run_experiments", lambda *given: asked.append(1) or run(*given))
+    project.run()
+    assert not asked
+    with project.instance() as instance:
+        instance.delete_dynamic_partition("long_fold", "2023-04-02")
+    assert jobs_of(project)[0] == ["ingest"]
+    shutil.rmtree(project.home / "experiments" / "long" / "report")
+    assert jobs_of(project)[0] == ["reports"]
+    project.run()
+    assert len(asked) == 2
+
+
+def test_a_watch_wakes_for_a_write_a_new_file_or_a_condition(tmp_path):
+    (file := tmp_path / "bars.csv").write_text("ts")
+    for change in (lambda: file.write_text("ts,close"), (tmp_path / "more.csv").touch):
+        os.utime(tmp_path, (0, 0))  # or a coarse clock might not show the change
+        watch = Watch(file).begun()
+        assert not watch.wait(0)
+        change()
+        assert watch.wait(0)
+    (watch := Watch(file)).until(lambda: True)
+    assert watch.wait(0)

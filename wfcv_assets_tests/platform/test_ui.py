@@ -24,10 +24,10 @@ def test_the_sensor_builds_a_new_project_and_shares_it_with_the_command_line(new
     project = new_project()
     with serving(project.root, "wfcv_assets", "ui"):
         wait_for(lambda: project.plan().current)
-        project.write_bars(until("2023-04-18"), "more.parquet")
         with project.instance() as instance:
-            runs = instance.get_runs_count(dg.RunsFilter(job_name="ingest"))
-            wait_for(lambda: instance.get_runs_count(dg.RunsFilter(job_name="ingest")) > runs)
+            runs = instance.get_runs_count(updates := dg.RunsFilter(job_name="long_update"))
+            project.write_bars(until("2023-04-18"), "more.parquet")
+            wait_for(lambda: instance.get_runs_count(updates) > runs)
             project.run()
             wait_for(lambda: idle(project))
             assert all(run.is_success for run in instance.get_runs())
