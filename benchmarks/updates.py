@@ -1,8 +1,9 @@
 """How long a finished project takes to follow a change, by command line, sensor and backfill.
 
-The last days of BARS are held back and then arrive one at a time.
+The last days of BARS are held back. They arrive whole, or bar by bar in a CSV file that grows.
 """
 
+import random
 import shutil
 import sys
 import time
@@ -11,6 +12,7 @@ from argparse import Namespace
 import dagster as dg
 import pandas as pd
 
+from benchmarks.harness import own_features
 from benchmarks.harness.bars import split_last_days, write_bars
 from benchmarks.harness.measure import Measurement, MemoryWatch, measure
 from benchmarks.harness.options import common_parser, reading_keys
@@ -23,10 +25,10 @@ from wfcv_assets.cli.local.instance import open_instance
 
 _DATASET = {"bars": "bars"}
 _BACKFILL_TAG = "dagster/backfill"
-_REPEATS = 3
+_REPEATS = 5
 _SECONDS_FOR_SENSOR = 300
 _NOTES = [
-    f"`--help` and the run with no change are each the median of {_REPEATS}.",
+    f"`--help`, no change and one more bar are each the median of {_REPEATS}.",
     "A command's time is its whole process, report included. The sensor's runs from the file's "
     "arrival to the new `oos`. With the UI up, memory includes its server and daemon.",
     "Both refits of all folds start from an empty fit cache, and are timed by Dagster from the "
@@ -68,20 +70,56 @@ def by_command_line(
     return [*rows, update("A new `signal_percentile`", None)]
 
 
-def by_sensor(project: ScratchProject, server: Server, day: pd.DataFrame) -> Row:
-    before = project.plan().published
+class Feed:
+    """Appends a session's bars to a CSV file. The first, which renews the report, is not timed."""
 
-    def grown() -> bool:
-        return before.reread().manifest.rows > before.manifest.rows
+    def __init__(self, project: ScratchProject, session: pd.DataFrame) -> None:
+        self._path = project.root / "bars" / "feed.csv"
+        lines = session[["open", "high", "low", "close", "volume"]].to_csv().splitlines(True)
+        self._lines = iter(lines)
+        self.append()
+        self.append()
+        project.run()
+
+    def append(self) -> None:
+        with self._path.open("a") as file:
+            file.write(next(self._lines))
+
+
+def one_more_bar(project: ScratchProject, feed: Feed, case: str, limit: float) -> Row:
+    runs = []
+    for _ in range(_REPEATS):
+        feed.append()
+        runs.append(run := project.run())
+        project.seconds_to_oos(run)
+    return _row(case, (run := _median(runs)).seconds, run.peak_bytes, limit) | _fits(run)
+
+
+def with_own_features(project: ScratchProject, feed: Feed, options: Namespace) -> Row:
+    shutil.copy(own_features.__file__, project.root / "own.py")
+    project.configure(_DATASET | {"features": ["builtin", "own.py:build"]}, options.set)
+    project.run()
+    return one_more_bar(project, feed, "One more bar, with 15 features of one's own", 3)
+
+
+def by_sensor(project: ScratchProject, server: Server, feed: Feed) -> Row:
+    def delay() -> float:
+        server.wait_until_idle()
+        time.sleep(random.uniform(1, 6))  # anywhere in the daemon's round
+        before = project.plan().published
+        feed.append()
+        appended_at = time.time()
+
+        def grown() -> bool:
+            return before.reread().manifest.rows > before.manifest.rows
+
+        server.wait_for("a new `oos`", grown, _SECONDS_FOR_SENSOR)
+        return project.published_at() - appended_at
 
     with MemoryWatch(server.process.pid) as memory:
-        write_bars(day, project.root / "bars" / "day-2.parquet")
-        dropped_at = time.time()
-        server.wait_for("a new `oos`", grown, _SECONDS_FOR_SENSOR)
-    seconds = project.published_at() - dropped_at
-    server.wait_until_idle()
-    row = _row("One more day, by sensor", seconds, memory.peak_bytes, 30)
-    return row | {"s to `oos`": f"{seconds:.2f}"}
+        delays = sorted(delay() for _ in range(_REPEATS))
+    case = f"One more bar, by sensor (at worst {delays[-1]:.2f} s)"
+    return _row(case, delays[_REPEATS // 2], memory.peak_bytes, 6)
 
 
 def refit_by_command_line(project: ScratchProject) -> tuple[float, Measurement]:
@@ -139,17 +177,19 @@ def _median(runs: list[Measurement]) -> Measurement:
 
 def main() -> None:
     parser = common_parser("updates", __doc__, bars_needed=True)
-    parser.add_argument("--skip", nargs="+", choices=["sensor", "backfill"], default=[])
+    parser.add_argument("--skip", nargs="+", choices=["sensor", "backfill", "own"], default=[])
     options = parser.parse_args()
     history, *days = split_last_days(load_bars(options.bars, **reading_keys(options)), 3)
     with open_workspace(options) as workspace:
         progress("command line")
         project = project_on(history, workspace, options)
         rows = by_command_line(project, pd.concat([history, days[0]]), days[1], options)
+        feed = Feed(project, days[2])
+        rows.append(one_more_bar(project, feed, "One more bar", 2))
         if "sensor" not in options.skip:
             progress("sensor")
             with serving(project) as server:
-                rows.append(by_sensor(project, server, days[2]))
+                rows.append(by_sensor(project, server, feed))
         if "backfill" not in options.skip:
             progress("backfill")
             seconds, run = refit_by_command_line(project)
@@ -157,6 +197,9 @@ def main() -> None:
             rows.append(_row(case, seconds, run.peak_bytes) | _fits(run))
             with serving(project) as server:
                 rows.append(refit_by_backfill(project, server, seconds))
+        if "own" not in options.skip:
+            progress("own features")
+            rows.append(with_own_features(project, feed, options))
     print_table("updates", rows, _NOTES)
 
 

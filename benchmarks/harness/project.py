@@ -67,5 +67,7 @@ def _summary(run: Measurement) -> Keys:
 
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {_toml(one)}" for key, one in value.items()) + "}"
+        return (
+            "{" + ", ".join(f"{json.dumps(key)} = {_toml(one)}" for key, one in value.items()) + "}"
+        )
     return json.dumps(value, default=str, ensure_ascii=False)

@@ -19,7 +19,7 @@ from wfcv_assets.records import fingerprint
 from wfcv_assets.store.files import stat_fingerprint
 
 _QUIET_CORES = 0.1
-_RUN_WITH_TIMERS = [sys.executable, "-m", "benchmarks.harness.lightgbm_timers", "run", "--json"]
+RUN_WITH_TIMERS = [sys.executable, "-m", "benchmarks.harness.lightgbm_timers", "run", "--json"]
 
 
 class Workspace:
@@ -46,7 +46,7 @@ class Workspace:
 
         def run_from_nothing() -> Measurement:
             self.empty_project(name).configure({"bars": str(bars), **reading}, experiment)
-            return measure(_RUN_WITH_TIMERS, project.root) if exact else project.run()
+            return measure(RUN_WITH_TIMERS, project.root) if exact else project.run()
 
         record = project.root / "measurement.json"
         return project, self.once(name, record, run_from_nothing, outlives_code=exact)

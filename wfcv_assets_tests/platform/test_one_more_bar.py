@@ -15,7 +15,8 @@ from wfcv_assets_tests.sandbox import until
 def jobs_of(project):
     with project.instance() as instance:
         before = instance.get_runs_count()
-        summary = project.run()
+    summary = project.run()
+    with project.instance() as instance:
         runs = instance.get_runs()
     return [run.job_name for run in reversed(runs[: len(runs) - before])], summary
 
