@@ -1,11 +1,13 @@
 """How time and memory grow with the length of the history and the number of features.
 
-history  synthetic one-minute bars, then --times as many; each from nothing, then one more day
-wide     a Parquet file of --columns features, on BARS if given and else on synthetic bars
-report   `wfcv report` on --weeks of synthetic one-minute bars out of sample
+history    synthetic one-minute bars, then --times as many; each from nothing, then one more day
+expanding  an expanding window on --times the history: the cost of a few folds, by their rows
+wide       a Parquet file of --columns features, on BARS if given and else on synthetic bars
+report     `wfcv report` on --weeks of synthetic one-minute bars out of sample
 """
 
 from argparse import Namespace
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +23,13 @@ from benchmarks.harness.table import Row, cost, print_table, progress, target
 from benchmarks.harness.workspace import Workspace, open_workspace
 from wfcv_assets import load_bars
 
-_CASES = ["history", "wide", "report"]
+_CASES = ["history", "expanding", "wide", "report"]
+_EXPANDING_WEEKS = 12  # out of sample
 _ROWS_PER_GROUP = 100_000
 _NOTES = [
     "The first training window gives no fold, so folds grow faster than the history. Time is "
     "compared both for the whole run and per fold.",
+    "An expanding window's seconds per fit are all those from `folds` to `oos`.",
     "Memory is the whole process tree's. Making the input files is not timed.",
 ]
 
@@ -70,6 +74,30 @@ def history_rows(workspace: Workspace, options: Namespace) -> list[Row]:
         "Target": f"{target(f'at most {limit:g}x', whole <= limit)}; {_within(4, long)}",
     }
     rows[3]["Target"] = target("`oos` in 20 s", to_oos <= 20)
+    return rows
+
+
+def expanding_rows(workspace: Workspace, options: Namespace) -> list[Row]:
+    """The history's last few folds, trained on all of it from nothing, and then on less."""
+    project, longest = workspace.empty_project("expanding"), options.weeks * options.times
+    write_bars(bars := minute_bars(longest + _EXPANDING_WEEKS), project.root / "bars.parquet")
+    folds_from = bars.index[0].date() + timedelta(weeks=longest)
+    del bars
+    rows, rates = [], []
+    for weeks in (longest, options.weeks):
+        progress(f"An expanding window of {weeks} weeks")
+        start = folds_from - timedelta(weeks=weeks)
+        keys = {"window": "expanding", "train_from": start, "train_weeks": weeks}
+        project.configure({"bars": "bars.parquet"}, keys | options.set)
+        run, trained = project.run(), project.table("folds")["train_rows"].mean()
+        per_fit = (project.published_at() - project.laid_at()) / fits_trained(run)
+        rates.append(1e6 * per_fit / trained)
+        rows.append(
+            _row(f"Expanding, {trained:,.0f} rows a fold", run)
+            | {"s per fit": f"{per_fit:.2f}", "Per million rows": f"{rates[-1]:.2f}"}
+            | {"Target": _within(4, run)}
+        )
+    rows[0]["Target"] += f"; {target('linear within 20%', rates[0] <= 1.2 * rates[1])}"
     return rows
 
 
@@ -126,10 +154,8 @@ def _within(gigabytes: int, run: Measurement) -> str:
 
 
 def main() -> None:
-    options, cases = (
-        parse_options(),
-        {"history": history_rows, "wide": wide_rows, "report": report_rows},
-    )
+    options = parse_options()
+    cases = dict(zip(_CASES, (history_rows, expanding_rows, wide_rows, report_rows), strict=True))
     with open_workspace(options) as workspace:
         rows = [row for case in options.cases for row in cases[case](workspace, options)]
     print_table("scale", rows, _NOTES)

@@ -13,10 +13,11 @@ SMALL = "train_weeks=6, rounds=[5, 10]"
 @pytest.mark.parametrize(
     ("arguments", "row"),
     [
-        (["rivals", "--rivals", "bare", "plain"], "Plain nested recipe"),
+        (["rivals", "--rivals", "bare", "plain", "--exact", "classic"], "own-label"),
         (["quality", "--thin", "3", "--sides", "long"], "thin = 3"),
         (["updates", "--skip", "sensor", "backfill"], "Nothing changed"),
         (["scale", "--cases", "wide", "--columns", "20"], "20 feature columns"),
+        (["scale", "--cases", "expanding", "--weeks", "4", "--times", "2"], "Expanding"),
         (["scale", "--cases", "report", "--weeks", "8"], "A report on"),
     ],
 )

@@ -1,4 +1,4 @@
-"""The `wfcv` command with timers around LightGBM. Their totals are its last line of output."""
+"""The `wfcv` command with timers around LightGBM and predictions. It prints their totals last."""
 
 import json
 import os
@@ -11,9 +11,10 @@ from typing import Any
 import lightgbm
 
 from wfcv_assets.cli.main import wfcv
+from wfcv_assets.models.lightgbm.learner import BoosterFit
 
 # Making a booster bins its rows or parses its model. None of these calls another.
-_TIMED = ("__init__", "update", "predict", "model_to_string")
+_TIMED = ("__init__", "update", "model_to_string")
 
 
 class _Timers:
@@ -47,6 +48,7 @@ def main() -> None:
     timers = _Timers()
     for name in _TIMED:
         setattr(lightgbm.Booster, name, timers.around(getattr(lightgbm.Booster, name)))
+    BoosterFit.predict = timers.around(BoosterFit.predict)
     status = wfcv.main(standalone_mode=False) or 0
     print(json.dumps(timers.totals), flush=True)
     os._exit(status)  # as the real command does

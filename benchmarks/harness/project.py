@@ -47,6 +47,10 @@ class ScratchProject:
         """When `oos` was last published."""
         return (self.plan().published.folder / "manifest.json").stat().st_mtime
 
+    def laid_at(self) -> float:
+        """When `folds` was last stored, which ends the ingest."""
+        return (self.plan().laid.folder / "manifest.json").stat().st_mtime
+
     def seconds_to_oos(self, run: Measurement) -> float:
         if (seconds := self.published_at() - run.started_at) < 0:
             sys.exit("The run published no new `oos`.")

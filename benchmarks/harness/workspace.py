@@ -10,6 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.harness import label
+from benchmarks.harness.kinds import OWN_LABEL
 from benchmarks.harness.measure import CHECKOUT, Measurement, measure
 from benchmarks.harness.options import reading_keys
 from benchmarks.harness.project import Keys, ScratchProject
@@ -46,6 +48,8 @@ class Workspace:
 
         def run_from_nothing() -> Measurement:
             self.empty_project(name).configure({"bars": str(bars), **reading}, experiment)
+            if experiment.get("outcome") == OWN_LABEL:
+                shutil.copy(label.__file__, project.root)
             return measure(RUN_WITH_TIMERS, project.root) if exact else project.run()
 
         record = project.root / "measurement.json"

@@ -5,6 +5,8 @@
   mlforecast  `MLForecast.cross_validation`: one fit per fold
   qlib        `LGBModel`: one fit per fold
 
-All get wfcv's features, folds, purged labels and `thin = 1` LightGBM settings. mlforecast and
-qlib are installed on first use, each in an environment of its own under benchmarks/.envs.
+The bare loop runs on every kind of experiment, mlforecast and qlib on the classic recipe and on
+regression, and the plain recipe on the classic one. All get wfcv's features, folds, purged targets
+and `thin = 1` LightGBM settings. mlforecast and qlib are installed on first use, each in an
+environment of its own under benchmarks/.envs.
 """

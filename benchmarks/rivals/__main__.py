@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks import rivals
+from benchmarks.harness.kinds import KINDS
 from benchmarks.harness.measure import CHECKOUT, Measurement, measure
 from benchmarks.harness.options import common_parser
 from benchmarks.harness.project import ScratchProject, fold_count
@@ -20,8 +21,18 @@ from benchmarks.rivals.environments import PACKAGES, python_for
 from benchmarks.rivals.export import export_inputs, spread_folds
 
 TITLES = {"bare": "Bare loop", "plain": "Plain nested recipe", **PACKAGES}
+_KINDS_OF = {"bare": [*KINDS], "plain": ["classic"]}
+_KINDS_OF |= dict.fromkeys(PACKAGES, ("classic", "regression"))
 _DEFAULTS, _EXACT = "wfcv, defaults", "wfcv, `thin = 1`"
-_SPEED_TARGETS = {"bare": (_DEFAULTS, 4), "plain": (_EXACT, 2)}
+_LEAD_OVER_BARE = dict.fromkeys(KINDS, 5) | {"classic": 6}
+_NOTES = [
+    "wfcv's time is its whole process. A rival's is only its fits and predictions, on all "
+    "cores: no imports, reading, features or labels. Memory is the whole process tree's.",
+    "A rival's folds are evenly spread, and ratios compare seconds per fold.",
+    "Only wfcv's defaults may thin the training rows; every other run fits on all of them.",
+    "With --exact, the largest difference is from wfcv's `thin = 1` predictions: its `oos` for the "
+    "plain recipe, and its largest candidate for the rest. Without, it is from the bare loop's.",
+]
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,7 @@ class Result:
     seconds: float
     folds: int
     peak_bytes: int
-    largest_difference: float | None = None
+    predictions: np.ndarray | None = None
 
     @property
     def per_fold(self) -> float:
@@ -38,13 +49,14 @@ class Result:
 
 def parse_options() -> Namespace:
     parser = common_parser("rivals", rivals.__doc__, bars_needed=True)
-    parser.add_argument("--rivals", nargs="*", choices=TITLES, default=list(TITLES))
-    parser.add_argument(
-        "--folds", type=int, metavar="N", help="time rivals on N evenly spread folds only"
-    )
+    add = parser.add_argument
+    add("--kinds", nargs="+", choices=list(KINDS), default=list(KINDS))
+    add("--rivals", nargs="*", choices=TITLES, default=list(TITLES))
+    add("--folds", type=int, metavar="N", help="time rivals on N evenly spread folds only")
+    add("--exact", nargs="+", choices=list(KINDS), default=[], help="also run these with thin = 1")
     options = parser.parse_args()
-    if options.set.get("target", "tail") != "tail" or "grid" in options.set:
-        parser.error('the rivals are written for target = "tail" with no grid')
+    if options.set.keys() & {"target", "grid", "model"}:
+        parser.error("the rivals are written for LightGBM with no grid, and --kinds sets `target`")
     return options
 
 
@@ -61,18 +73,18 @@ def run_rivals(
             return measure([*worker, rival, inputs, out], CHECKOUT)
 
         for rival in pythons:
-            out = project.root / f"{rival}-on-{len(folds)}-folds.npz"
+            # Beside the project, which is emptied whenever wfcv's code changes.
+            out = workspace.folder / f"{project.root.name}-{rival}-on-{len(folds)}-folds.npz"
             work = partial(run, rival, out)
             process = workspace.once(out.stem, out.with_suffix(".json"), work, outlives_code=True)
             with np.load(out) as found:
-                difference = np.abs(found["predictions"] - expected(project, rival, folds)).max()
-                seconds = float(found["seconds"])
-            results[rival] = Result(seconds, len(folds), process.peak_bytes, difference)
+                seconds, predictions = float(found["seconds"]), found["predictions"]
+            results[rival] = Result(seconds, len(folds), process.peak_bytes, predictions)
     return results
 
 
-def expected(project: ScratchProject, rival: str, folds: list[str]) -> np.ndarray:
-    """wfcv's predictions: the chosen ones for the rival that chooses, else those of all rounds."""
+def exact_predictions(project: ScratchProject, rival: str, folds: list[str]) -> np.ndarray:
+    """wfcv's: the chosen ones for the rival that chooses, else those of all rounds."""
     if rival == "plain":
         table = project.table("oos")
     else:
@@ -80,60 +92,55 @@ def expected(project: ScratchProject, rival: str, folds: list[str]) -> np.ndarra
     return table.loc[table["fold"].isin(folds), "prediction"].to_numpy()
 
 
-def describe(name: str, results: dict[str, Result]) -> Row:
-    result = results[name]
-    row = {"Run": TITLES.get(name, name), "Folds": str(result.folds)}
+def compare(workspace: Workspace, kind: str, options: Namespace) -> list[Row]:
+    pythons = {rival: python_for(rival) for rival in options.rivals if kind in _KINDS_OF[rival]}
+    project, run = workspace.finished_project(options.bars, **KINDS[kind])
+    folds = spread_folds(project, options.folds)
+    found = run_rivals(workspace, project, pythons, folds)
+    runs, expected = {_DEFAULTS: run}, {}
+    if kind in options.exact:
+        exact, runs[_EXACT] = workspace.finished_project(options.bars, **KINDS[kind], thin=1)
+        workspace.notes.append(describe_overhead(kind, runs[_EXACT]))
+        expected = {rival: exact_predictions(exact, rival, folds) for rival in found}
+    elif "bare" in found:
+        expected = dict.fromkeys(PACKAGES, found["bare"].predictions)
+    ours = {name: Result(r.seconds, fold_count(r), r.peak_bytes) for name, r in runs.items()}
+    return [
+        describe(kind, name, result, ours[_DEFAULTS], expected.get(name))
+        for name, result in (ours | found).items()
+    ]
+
+
+def describe(
+    kind: str, name: str, result: Result, ours: Result, expected: np.ndarray | None
+) -> Row:
+    row = {"Kind": kind, "Run": TITLES.get(name, name), "Folds": str(result.folds)}
     row |= cost(result.seconds, result.peak_bytes) | {"s per fold": f"{result.per_fold:.2f}"}
-    row["÷ defaults"] = f"{result.per_fold / results[_DEFAULTS].per_fold:.2f}x"
-    row["÷ `thin = 1`"] = f"{result.per_fold / results[_EXACT].per_fold:.2f}x"
-    if result.largest_difference is not None:
-        row["Largest difference"] = f"{result.largest_difference:.2g}"
-    if name in _SPEED_TARGETS:
-        ours, times = _SPEED_TARGETS[name]
-        met = result.per_fold >= times * results[ours].per_fold
-        row["Target"] = target(f"{times}x {ours}", met)
+    row["÷ defaults"] = f"{(lead := result.per_fold / ours.per_fold):.2f}x"
+    if name == "bare":
+        row["Target"] = target(f"{_LEAD_OVER_BARE[kind]}x", lead >= _LEAD_OVER_BARE[kind])
+    if expected is not None:
+        row["Largest difference"] = f"{np.abs(result.predictions - expected).max():.2g}"
     return row
 
 
-def describe_overhead(run: Measurement) -> str:
+def describe_overhead(kind: str, run: Measurement) -> str:
     inside = json.loads(run.stdout.splitlines()[-1])
     if not inside["seconds"]:
         sys.exit("The timers saw no LightGBM call: the fits ran in another process.")
     wall, cpu = 1 - inside["seconds"] / run.seconds, 1 - inside["cpu_seconds"] / run.cpu_seconds
     return (
-        f"Not LightGBM, in the `thin = 1` run: {wall:.1%} of wall time "
-        f"({target('under 15%', wall < 0.15)}) and {cpu:.1%} of CPU time. Timers wrap "
-        "`lightgbm.Booster`'s constructor, `update`, `predict` and `model_to_string`; these are "
-        "the wall time when none is running on any thread, and the CPU time outside them."
+        f"Not fitting or predicting, in the {kind} run with `thin = 1`: {wall:.1%} of wall time "
+        f"({target('under 15%', wall < 0.15)}) and {cpu:.1%} of CPU time. These are the wall "
+        "time when no thread is in LightGBM or its trees, and the CPU time outside them."
     )
 
 
 def main() -> None:
     options = parse_options()
-    pythons = {rival: python_for(rival) for rival in options.rivals}
     with open_workspace(options) as workspace:
-        _, default_run = workspace.finished_project(options.bars)
-        project, exact_run = workspace.finished_project(options.bars, thin=1)
-        results = {
-            name: Result(run.seconds, fold_count(run), run.peak_bytes)
-            for name, run in ((_DEFAULTS, default_run), (_EXACT, exact_run))
-        }
-        folds = spread_folds(project, options.folds)
-        results |= run_rivals(workspace, project, pythons, folds)
-    notes = [
-        "wfcv's time is its whole process. A rival's is only its fits and predictions, on all "
-        "cores: no imports, reading, features or labels. Memory is the whole process tree's.",
-        "Only wfcv's defaults may thin the training rows; every other run fits on all of them.",
-        "The largest difference is from wfcv's `thin = 1` predictions: its `oos` for the plain "
-        "recipe, and its largest candidate for the rest.",
-        describe_overhead(exact_run),
-    ]
-    if pythons and len(folds) < fold_count(exact_run):
-        notes.append(
-            f"Rivals were timed on {len(folds)} evenly spread folds of {fold_count(exact_run)}, "
-            "so ratios compare seconds per fold."
-        )
-    print_table("rivals", [describe(name, results) for name in results], notes + workspace.notes)
+        rows = [row for kind in options.kinds for row in compare(workspace, kind, options)]
+    print_table("rivals", rows, _NOTES + workspace.notes)
 
 
 main()

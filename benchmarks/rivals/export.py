@@ -10,8 +10,7 @@ from joblib import cpu_count
 
 from benchmarks.harness.project import ScratchProject
 from benchmarks.rivals.inputs import Settings
-from wfcv_assets import create_labels
-from wfcv_assets.cv.labels import label_window, training_rows
+from wfcv_assets.cv.labels import rows_between, training_rows
 from wfcv_assets.cv.training import feature_matrix
 
 
@@ -27,25 +26,22 @@ def export_inputs(project: ScratchProject, folds: list[str], folder: Path) -> No
     task, outcomes = plan.settings, plan.returns.read()
     np.save(folder / "features.npy", feature_matrix(features))
 
-    def save(name: str, train: pd.Series, test: pd.Series) -> None:
-        np.savez(
-            folder / name,
-            train=features.index.get_indexer(train.index),
-            train_labels=train.to_numpy(np.float32),
-            test=features.index.get_indexer(test.index),
-            test_labels=test.to_numpy(np.float32),
-        )
+    def save(name: str, train: pd.DataFrame, test: pd.DataFrame) -> None:
+        limits, arrays = task.limits(train["outcome"].to_numpy()), {}
+        for role, rows in {"train": train, "test": test}.items():
+            arrays[role] = features.index.get_indexer(rows.index)
+            targets = task.targets(rows["outcome"].to_numpy(), limits)
+            arrays[f"{role}_labels"] = targets.astype(np.float32)
+        np.savez(folder / name, **arrays)
 
     for fold in (one.fold for one in plan.folds if one.name in folds):
-        own, inner = (label_window(outcomes, window, task) for window in (fold, fold.inner))
-        save(f"{fold.key}-own", own.train, own.validation)
-        cv = create_labels(training_rows(outcomes, fold.cv), task.side, inner.threshold)
-        if len(task.rounds) > 1 and len(inner.train) and len(cv):
-            save(f"{fold.key}-inner", inner.train, cv)
+        own, inner, cv = (training_rows(outcomes, one) for one in (fold, fold.inner, fold.cv))
+        save(f"{fold.key}-own", own, rows_between(outcomes, fold.val_start, fold.val_end))
+        if len(task.rounds) > 1 and len(inner) and len(cv):
+            save(f"{fold.key}-inner", inner, cv)
 
-    parameters = plan.cache.stored(plan.published.manifest.fits[0]).manifest.parameters
     settings = Settings(
-        parameters | {"num_threads": cpu_count()},
+        plan.recipe.learners[0].parameters | {"num_threads": cpu_count()},
         list(task.rounds),
         task.prediction_percentile,
         folds,

@@ -18,11 +18,12 @@ gbdt.R = SimpleNamespace(log_metrics=lambda **_: None)
 def prepare(fold: FoldData, settings: Settings) -> Callable[[], np.ndarray]:
     dataset = _as_dataset(fold.own)
     # qlib cannot fit without a metric on the training rows, so it gets one with no logarithm.
-    parameters = settings.parameters | {"metric": "binary_error"}
+    classifies = settings.parameters["objective"] == "binary"
+    parameters = settings.parameters | {"metric": "binary_error" if classifies else "l2"}
 
     def work() -> np.ndarray:
         model = gbdt.LGBModel(
-            loss="binary",
+            loss="binary" if classifies else "mse",
             early_stopping_rounds=0,
             num_boost_round=max(settings.rounds),
             **parameters,

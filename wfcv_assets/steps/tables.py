@@ -14,7 +14,8 @@ from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.store.chunks import ChunkedTable
 from wfcv_assets.store.manifests import FeaturesManifest, ReturnsManifest
 
-_MOST_CACHE_BYTES = 1_500_000_000
+_MOST_CACHE_BYTES = 1_000_000_000
+_FEWEST_CACHED = 4
 
 
 class FoldTables:
@@ -34,7 +35,9 @@ class FoldTables:
         widest = features.between(windows[-1].train_start, max(w.val_end for w in windows[-2:]))
         chunk_bytes = max(chunk.rows for chunk in self._table.chunks) * 4 * len(self._columns)
         affordable = min(_MOST_CACHE_BYTES, usable_memory() // 4) // chunk_bytes
-        self._chunk = lru_cache(min(len(widest) + 2, affordable))(self._read_chunk)
+        # Each window is read in order, so a cache that cannot hold all of one would never hit.
+        held = len(widest) + 2 if len(widest) + 2 <= affordable else min(_FEWEST_CACHED, affordable)
+        self._chunk = lru_cache(held)(self._read_chunk)
         self._lock = Lock()
 
     def outcomes(self) -> pd.DataFrame:
