@@ -120,7 +120,7 @@ def directions_of(
 
 def nearer_threshold(predicted: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """Of two sides' thresholds, a row shows the nearer."""
-    first, last = thresholds[[0, -1]]
+    first, last = thresholds[0], thresholds[-1]
     return np.where(predicted >= (first + last) / 2, first, last)
 
 

@@ -1,4 +1,5 @@
 import pickle
+import re
 import subprocess
 import sys
 
@@ -46,8 +47,13 @@ def test_predictions_and_gains_are_lightgbms_own_however_many_rows_are_asked(tar
     fit, features = fitted(target, lightgbm)
     rng, booster = np.random.default_rng(1), fit.booster()
     rows = np.where(rng.random(features.shape) < 0.2, rng.choice(ODD, features.shape), features)
+    # On each threshold, and just to either side of it.
+    levels = np.array(" ".join(re.findall(r"\nthreshold=(.*)", fit.model)).split(), float)
+    levels = levels.clip(-3e38, 3e38).astype(np.float32)[:600]
+    edges = np.r_[levels, np.nextafter(levels, np.inf), np.nextafter(levels, -np.inf)]
+    rows = np.vstack([rows, np.repeat(edges[:, None], rows.shape[1], axis=1), rows, rows])
     expected = np.array([booster.predict(rows, num_iteration=count) for count in fit.rounds])
-    for count in (0, 1, 2, 64, 513, len(rows)):
+    for count in (0, 1, 2, 64, len(rows)):
         np.testing.assert_array_equal(fit.predict(rows[:count]), expected[:, :count])
     for count in fit.rounds:
         gains = booster.feature_importance("gain", count)

@@ -10,10 +10,11 @@ from itertools import pairwise
 
 import numpy as np
 
-_ROWS_PER_PASS = 512
-_ROWS_PER_WORD = 64
+_LEAVES_PER_PASS = 300_000  # reached ones, so that a pass stays in the CPU's cache
+_ROWS_PER_WORD, _MOST_WORDS = 64, 64
 _MOST_LEAVES = 256  # a leaf's number is one byte
 _ZERO = np.float32(1e-35)  # LightGBM takes anything smaller for 0
+_LARGEST = np.finfo(np.float32).max
 # The bits of a split's `decision_type`.
 _CATEGORICAL, _MISSING_GO_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 
@@ -58,8 +59,9 @@ class Forest:
         """
         lasts = np.minimum(rounds, len(self.leaves)) - 1
         scores = np.empty((len(rounds), len(features)))
-        for start in range(0, len(features), _ROWS_PER_PASS):
-            rows = features[start : start + _ROWS_PER_PASS]
+        words = np.clip(_LEAVES_PER_PASS // len(self.leaves) // _ROWS_PER_WORD, 1, _MOST_WORDS)
+        for start in range(0, len(features), per_pass := words * _ROWS_PER_WORD):
+            rows = features[start : start + per_pass]
             # Whole words of rows. Across several columns, NumPy also sums strictly in order.
             padded = np.pad(rows, [(0, -len(rows) % _ROWS_PER_WORD), (0, 0)])
             values = self.values.take(reach(padded) + self.first_leaf[:, None])
@@ -82,7 +84,7 @@ class Splits:
         questions = np.ravel_multi_index((forest.features, level, missing_left != 0), shape)
         distinct, asks = np.unique(questions, return_inverse=True)
         self._feature, level, self._missing_left = np.unravel_index(distinct, shape)
-        self._threshold = levels[level, None]
+        self._threshold = _rounded_down(levels)[level, None]
 
         # A child is a split's number within its tree, or the complement of a leaf's.
         children = np.array([forest.field(f"{side}_child", int) for side in ("left", "right")])
@@ -115,13 +117,19 @@ class Splits:
 
     def _answers(self, features: np.ndarray) -> np.ndarray:
         """For each question, the rows that go left."""
-        columns = np.where(np.abs(features) <= _ZERO, 0, features).T.astype(float, order="C")
+        columns = np.where(np.abs(features) <= _ZERO, 0, features).T.astype(np.float32, order="C")
         left = np.empty((len(self._feature), len(features)), bool)
         bounds = pairwise(self._feature.searchsorted(range(len(columns) + 1)))
         for column, (start, stop) in zip(columns, bounds, strict=True):
             np.less_equal(column, self._threshold[start:stop], out=left[start:stop])
         missing = _packed(np.isnan(columns)).take(self._feature, axis=0)
         return _packed(left) | missing * (self._missing_left[:, None] == 1)
+
+
+def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
+    """As float32, like the features, which then fall on the same sides."""
+    nearest = thresholds.clip(-_LARGEST, _LARGEST).astype(np.float32)
+    return np.nextafter(nearest, -_LARGEST, out=nearest, where=nearest > thresholds)
 
 
 def _packed(flags: np.ndarray) -> np.ndarray:
