@@ -6,10 +6,11 @@ import sys
 import numpy as np
 import pytest
 
+from wfcv_assets import WfcvError
 from wfcv_assets.cv.settings import RecipeSettings
 from wfcv_assets.models.learner import TrainingSet
 
-ODD = np.array([np.nan, 0, -0.0, 1e-35, -1e-35, 1e-36, -2e-35, 3e38, -3e38], np.float32)
+ODD = np.array([np.nan, 0, -0.0, 1e-35, -1e-35, 1e-36, -2e-35, 3e38, np.inf, -np.inf], np.float32)
 
 
 def fitted(target, lightgbm):
@@ -55,9 +56,16 @@ def test_predictions_and_gains_are_lightgbms_own_however_many_rows_are_asked(tar
     expected = np.array([booster.predict(rows, num_iteration=count) for count in fit.rounds])
     for count in (0, 1, 2, 64, len(rows)):
         np.testing.assert_array_equal(fit.predict(rows[:count]), expected[:, :count])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict(rows), expected)
     for count in fit.rounds:
         gains = booster.feature_importance("gain", count)
         np.testing.assert_array_equal(fit.importance({"rounds": count}), gains)
+
+
+def test_rows_of_other_features_are_refused():
+    fit, features = fitted("tail", {})
+    with pytest.raises(WfcvError, match="has 5 features, not 4"):
+        fit.predict(features[:, 1:])
 
 
 @pytest.mark.thorough

@@ -10,11 +10,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from wfcv_assets.errors import WfcvError
+
 _LEAVES_PER_PASS = 300_000  # reached ones, so that a pass stays in the CPU's cache
 _ROWS_PER_WORD, _MOST_WORDS = 64, 64
 _MOST_LEAVES = 256  # a leaf's number is one byte
 _ZERO = np.float32(1e-35)  # LightGBM takes anything smaller for 0
-_LARGEST = np.finfo(np.float32).max
 # The bits of a split's `decision_type`.
 _CATEGORICAL, _MISSING_GO_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 
@@ -27,6 +28,7 @@ class Forest:
 
     def __init__(self, model: str) -> None:
         self._model = model
+        self.columns = int(self.field("max_feature_idx", int)[0]) + 1
         self.leaves = self.field("num_leaves", int)
         self.first_leaf = np.cumsum(self.leaves) - self.leaves
         self.first_split = self.first_leaf - np.arange(len(self.leaves))
@@ -48,8 +50,7 @@ class Forest:
         """Each feature's total gain in the first so many trees."""
         splits = slice((self.leaves[:rounds] - 1).sum())
         gains = self.field("split_gain", np.float32)[splits].clip(0)
-        count = self.field("max_feature_idx", int)[0] + 1
-        return np.bincount(self.features[splits], gains, count).astype(float)
+        return np.bincount(self.features[splits], gains, self.columns).astype(float)
 
     def scores(self, features: np.ndarray, rounds: Sequence[int], reach: Reach) -> np.ndarray:
         """A row of raw scores for each number of `rounds`, all for the price of the largest.
@@ -57,6 +58,8 @@ class Forest:
         Summing stages would differ in the last bit, and that flips the signal of each row that
         ties with the threshold. So leaves are added one tree at a time, as LightGBM does.
         """
+        if features.shape[1] != self.columns:
+            raise WfcvError(f"The model has {self.columns} features, not {features.shape[1]}.")
         lasts = np.minimum(rounds, len(self.leaves)) - 1
         scores = np.empty((len(rounds), len(features)))
         words = np.clip(_LEAVES_PER_PASS // len(self.leaves) // _ROWS_PER_WORD, 1, _MOST_WORDS)
@@ -128,8 +131,9 @@ class Splits:
 
 def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
     """As float32, like the features, which then fall on the same sides."""
-    nearest = thresholds.clip(-_LARGEST, _LARGEST).astype(np.float32)
-    return np.nextafter(nearest, -_LARGEST, out=nearest, where=nearest > thresholds)
+    with np.errstate(over="ignore"):
+        nearest = thresholds.astype(np.float32)
+    return np.nextafter(nearest, -np.inf, out=nearest, where=nearest > thresholds)
 
 
 def _packed(flags: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.models.explanation import Contributions, in_probability
 from wfcv_assets.models.learner import Candidate, Fit, TrainingSet, library_version, logistic
-from wfcv_assets.models.lightgbm.forest import Forest, Reach, Splits
+from wfcv_assets.models.lightgbm.forest import Forest, Splits
 from wfcv_assets.models.lightgbm.parameters import check_columns, check_loss_scale, grid_parameters
 from wfcv_assets.models.lightgbm.settings import ModelSettings
 from wfcv_assets.models.lightgbm.thinned import for_fewer_rows, have_small_trees, shortcuts
@@ -155,20 +155,24 @@ class _Predictor:
 
     def __init__(self, model: str) -> None:
         self.forest, self._classifies = Forest(model), _classifies(model)
-        self._reach = Splits(self.forest).reach if self.forest.is_plain else _lightgbm_reach(model)
+        self._splits = Splits(self.forest) if self.forest.is_plain else _LightGbmSplits(model)
 
     def __call__(self, features: np.ndarray, rounds: tuple[int, ...]) -> np.ndarray:
-        scores = self.forest.scores(features, rounds, self._reach)
+        scores = self.forest.scores(features, rounds, self._splits.reach)
         return logistic(scores) if self._classifies else scores
 
 
-def _lightgbm_reach(model: str) -> Reach:
-    import lightgbm
+class _LightGbmSplits:
+    """For the trees that `Splits` cannot follow."""
 
-    booster = lightgbm.Booster(model_str=model)
-    return lambda rows: np.reshape(
-        booster.predict(rows, pred_leaf=True, num_threads=1), (len(rows), -1)
-    ).T.copy()
+    def __init__(self, model: str) -> None:
+        import lightgbm
+
+        self._booster = lightgbm.Booster(model_str=model)
+
+    def reach(self, features: np.ndarray) -> np.ndarray:
+        leaves = self._booster.predict(features, pred_leaf=True, num_threads=1)
+        return np.reshape(leaves, (len(features), -1)).T.copy()
 
 
 def _classifies(model: str) -> bool:
