@@ -59,8 +59,9 @@ class Thinning:
         step = self.thin if isinstance(self.thin, int) else _step(self.thin, rows, weights)
         if step == 1:
             return None
+        counts = np.ones(len(rows), bool) if weights is None else weights > 0
         stands_for = np.zeros(len(rows), np.float32)
-        for members, their_step in self._classes(len(rows), tail, step):
+        for members, their_step in self._classes(counts, tail, step):
             if len(picked := self._evenly(len(members), their_step, "thin")):
                 stands_for[members[picked]] = len(members) / len(picked)
         kept = np.flatnonzero(stands_for)
@@ -68,17 +69,17 @@ class Thinning:
         return Kept(kept, stands_for[kept], calibration, step)
 
     def _classes(
-        self, count: int, tail: np.ndarray | None, step: int
+        self, counts: np.ndarray, tail: np.ndarray | None, step: int
     ) -> list[tuple[np.ndarray, int]]:
-        """The rows of each class, and one in how many of them are kept."""
+        """Each class's rows that have any weight, and one in how many of them are kept."""
         if tail is None:
-            return [(np.arange(count), step)]
-        tails, others = np.flatnonzero(tail), np.flatnonzero(~tail)
+            return [(np.flatnonzero(counts), step)]
+        tails, others = np.flatnonzero(counts & tail), np.flatnonzero(counts & ~tail)
         if isinstance(self.thin, int):
             return [(tails, 1), (others, step)]
         # The rarer a class, the shorter its runs, and the more that each of its rows tells.
         rare, common = sorted([tails, others], key=len)
-        return [(rare, round(step / 2 * (len(rare) / count) ** 0.5)), (common, step)]
+        return [(rare, round(step / 2 * (len(rare) / counts.sum()) ** 0.5)), (common, step)]
 
     def _evenly(self, count: int, step: int, purpose: str) -> np.ndarray:
         """One position in `step`, and at least two.
@@ -118,4 +119,5 @@ def _step(density: Density, rows: pd.DataFrame, weights: np.ndarray | None) -> i
     count = len(rows) if weights is None else weights.sum() ** 2 / np.square(weights).sum()
     if count < _FEWEST_ROWS_THINNED:
         return 1
-    return max(int(min(count / density.rows, overlap(rows) / density.per_label)), 1)
+    shared = overlap(rows if weights is None else rows[weights > 0])
+    return max(int(min(count / density.rows, shared / density.per_label)), 1)

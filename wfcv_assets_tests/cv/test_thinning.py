@@ -68,6 +68,18 @@ def test_weights_that_rest_on_few_rows_leave_them_all():
     assert prepared(labelled(15), recent / recent.mean())[1].thin == 1
 
 
+def test_rows_of_no_weight_share_no_label_and_take_no_place():
+    every_third = 3.0 * (np.arange(COUNT) % 3 == 0)
+    assert prepared(labelled(3), every_third)[1].thin == 1
+    _, data = prepared(labelled(3), every_third, **REGRESSION, thin=3)
+    assert set(data.weights) == {9}
+
+
+def test_a_window_of_one_class_is_thinned_too():
+    _, data = prepared(labelled(15, count=1_000).assign(outcome=0.0), thin=10)
+    assert (data.only_target, len(data.targets)) == (0, 100)
+
+
 @pytest.mark.parametrize("keys", [{}, {"label_percentile": 75}, {"label_percentile": 50}])
 def test_each_class_keeps_its_weight_and_the_threshold_its_percentile(keys):
     rows, percentile = labelled(15), keys.get("label_percentile", 95)
