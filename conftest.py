@@ -15,5 +15,5 @@ def finished(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _examples_of_stored_results_run_in_a_project(request, monkeypatch):
-    if request.node.name.startswith("wfcv_assets.notebook."):
+    if request.node.name.startswith(("wfcv_assets.notebook.", "wfcv_assets.live.")):
         monkeypatch.chdir(request.getfixturevalue("finished").root)

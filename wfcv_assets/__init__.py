@@ -8,6 +8,7 @@ from typing import Any
 
 _HOMES = {
     "CME_GLOBEX": "market.sessions",
+    "Live": "live.follower",
     "NestedTimeSeriesSplit": "cv.nested",
     "Session": "market.sessions",
     "WalkForwardSplit": "cv.splitters",

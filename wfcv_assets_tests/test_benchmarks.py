@@ -16,6 +16,7 @@ SMALL = "train_weeks=6, rounds=[5, 10]"
         (["rivals", "--rivals", "bare", "plain", "--exact", "classic"], "own-label"),
         (["quality", "--thin", "3", "--sides", "long"], "thin = 3"),
         (["updates", "--skip", "sensor", "backfill"], "Nothing changed"),
+        (["live", "--count", "20"], "`signals`: met"),
         (["scale", "--cases", "wide", "--columns", "20"], "20 feature columns"),
         (["scale", "--cases", "expanding", "--weeks", "4", "--times", "2"], "Expanding"),
         (["scale", "--cases", "report", "--weeks", "8"], "A report on"),
