@@ -1,7 +1,8 @@
-"""Weekly trading hours. Holidays are not modelled: they shorten a week and move no boundary."""
+"""Weekly trading hours. A holiday shortens a week, and moves no boundary."""
 
 import re
 from datetime import date, timedelta
+from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -14,6 +15,7 @@ from wfcv_assets.validation import AS_A_SET, Settings, TimeZone, compared_as, re
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _DAY = timedelta(days=1)
 _FIRST_MONDAY = date(1970, 1, 5)
+_FEW_TIMES = 2_000
 
 
 def instants_of(times: pd.DatetimeIndex | pd.Series) -> np.ndarray:
@@ -100,11 +102,11 @@ class Session(Settings):
 
     def opens(self, days: pd.DatetimeIndex) -> pd.DatetimeIndex:
         """When the sessions of these naive dates open."""
-        return self._localize(days + self.open_offset)
+        return self.localize(days + self.open_offset)
 
     def closes(self, days: pd.DatetimeIndex) -> pd.DatetimeIndex:
         """When the sessions of these naive dates close."""
-        return self._localize(days + self.close_offset)
+        return self.localize(days + self.close_offset)
 
     def wall_clock(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
         """What the exchange's clock showed, with no zone."""
@@ -113,14 +115,20 @@ class Session(Settings):
     def locate(self, times: pd.DatetimeIndex) -> Located:
         """Place timezone-aware times, in any order, in their sessions."""
         instants = instants_of(times)
-        span = instants if len(instants) else np.zeros(1, instants.dtype)
-        days = np.arange(span.min().astype("M8[D]") - 9, span.max().astype("M8[D]") + 3)
-        calendar = pd.DatetimeIndex(days)
-        trading = calendar.day_of_week.isin(self.day_numbers)
-        opens = instants_of(self.opens(calendar[trading]))
-        closes = instants_of(self.closes(calendar[trading]))
+        ticks = instants.view(np.int64) if len(instants) else np.zeros(1, np.int64)
+        in_order = len(instants) > _FEW_TIMES and (ticks[1:] >= ticks[:-1]).all()
+        span = ticks[[0, -1]] if in_order else np.array([ticks.min(), ticks.max()])
+        years = span.view("M8[us]").astype("M8[Y]")
+        days, opens, closes = _calendar(self, years[0], years[1])
+        if in_order:  # then it is quicker to look for the sessions among the times
+            starts = np.searchsorted(instants, opens)
+            counts = np.diff(starts, append=len(instants))
+            within = np.minimum(np.searchsorted(instants, closes) - starts, counts)
+            stretches = np.column_stack([within, counts - within]).ravel()
+            is_open = np.tile([True, False], len(days)).repeat(stretches)
+            return Located(days.repeat(counts), opens.repeat(counts), is_open)
         position = np.searchsorted(opens, instants, side="right") - 1
-        return Located(days[trading][position], opens[position], instants < closes[position])
+        return Located(days[position], opens[position], instants < closes[position])
 
     def weeks(self, times: pd.DatetimeIndex) -> np.ndarray:
         """The number of the trading week that had last opened at each time."""
@@ -139,11 +147,23 @@ class Session(Settings):
         """When these trading weeks close: Friday 16:00 on Globex."""
         return self.closes(_days_of(weeks, self.day_numbers[-1]))
 
-    def _localize(self, wall: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    def localize(self, wall: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        """The inverse of `wall_clock`."""
         first_occurrence = np.ones(len(wall), dtype=bool)
         return wall.as_unit("us").tz_localize(
             self.timezone, ambiguous=first_occurrence, nonexistent="shift_forward"
         )
+
+
+@lru_cache(maxsize=32)
+def _calendar(
+    session: Session, first_year: np.datetime64, last_year: np.datetime64
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The day, open and close of every session that a time in these years may lie in."""
+    days = np.arange(first_year.astype("M8[D]") - 9, (last_year + 1).astype("M8[D]") + 3)
+    days = days[np.is_busday(days, weekmask=session.weekmask)]
+    calendar = pd.DatetimeIndex(days)
+    return days, instants_of(session.opens(calendar)), instants_of(session.closes(calendar))
 
 
 def _days_of(weeks: np.ndarray, weekday: int) -> pd.DatetimeIndex:
