@@ -14,9 +14,10 @@ from pydantic import Field
 
 from wfcv_assets.cv.workers import ComputeSettings
 from wfcv_assets.errors import WfcvError, listing, suggestion
+from wfcv_assets.functions.named import Function
 from wfcv_assets.graph import Asset, Graph, asset_graph
 from wfcv_assets.ingest.files import BACKSLASHES, refuse_backslashes
-from wfcv_assets.settings import DatasetSettings, ExperimentSettings
+from wfcv_assets.settings import DatasetSettings, ExperimentSettings, LiveSettings
 from wfcv_assets.validation import Settings
 from wfcv_assets.vary import Study, expand
 
@@ -76,6 +77,11 @@ class Project:
             expand(name, self.experiments[name])  # for the error that kept it from being a study
         _refuse_keys_of(DatasetSettings, "its dataset", self.experiments[name], name)
         return ExperimentSettings.parse(self.experiments[name], f"experiments.{name}")
+
+    def notify(self, experiment: str) -> Function | None:
+        """Its `notify`, whatever is wrong with its other keys."""
+        named = self.experiments.get(experiment, {}).get("notify")
+        return LiveSettings.parse({"notify": named}, f"experiments.{experiment}").notify
 
     def choose(self, names: list[str] | tuple[str, ...]) -> list[str]:
         """These experiments and these studies' members, or all of them if none is named."""

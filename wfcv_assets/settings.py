@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import date, datetime, time
 from fnmatch import fnmatchcase
 from os.path import normpath
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
 from pydantic import Field, field_validator, model_validator
@@ -17,7 +17,7 @@ from wfcv_assets.functions.named import Function, function_or
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.targets.events import side_for
 from wfcv_assets.targets.returns import ReturnSettings
-from wfcv_assets.validation import ADDED, AS_A_SET, Decides, compared_as
+from wfcv_assets.validation import ADDED, AS_A_SET, Decides, Settings, compared_as, parse_duration
 
 Patterns = Annotated[tuple[str, ...], AS_A_SET]
 
@@ -61,7 +61,21 @@ class DatasetSettings(BarSettings):
         return sorted({name for function in functions for name in function.inputs})
 
 
-class ExperimentSettings(RecipeSettings, ReturnSettings, FoldSettings):
+class LiveSettings(Settings):
+    """The keys of an experiment that change no result. No dump has them, and so no key or trial."""
+
+    notify: Annotated[Function | None, function_or()] = Field(None, exclude=True)
+    max_age: str | Literal[False] | None = Field(None, exclude=True)
+
+    @field_validator("max_age", mode="before")
+    @classmethod
+    def _read_limit(cls, value: Any) -> Any:
+        if value is not None and value is not False and not parse_duration(value):
+            raise WfcvError("must be above zero, or false for no limit.")
+        return value
+
+
+class ExperimentSettings(RecipeSettings, ReturnSettings, FoldSettings, LiveSettings):
     """An `[experiments.NAME]` table."""
 
     dataset: Annotated[str, Decides("oos")]
@@ -90,8 +104,9 @@ class ExperimentSettings(RecipeSettings, ReturnSettings, FoldSettings):
 
     @property
     def functions(self) -> dict[str, Function]:
-        """The user's functions, by the key that names each."""
+        """The user's functions that its results follow from, by the key that names each."""
         listed = {key: value if isinstance(value, tuple) else [value] for key, value in self}
+        del listed["notify"]
         return {key: one for key in listed for one in listed[key] if isinstance(one, Function)}
 
     @property

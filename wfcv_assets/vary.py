@@ -12,7 +12,7 @@ from typing import Any
 
 from wfcv_assets.errors import WfcvError, suggestion
 from wfcv_assets.records import fingerprint
-from wfcv_assets.settings import DatasetSettings, ExperimentSettings
+from wfcv_assets.settings import DatasetSettings, ExperimentSettings, LiveSettings
 
 Table = dict[str, Any]
 
@@ -36,6 +36,17 @@ class Study:
     keys: list[str]
     members: dict[str, Table]
     tables: dict[str, Table]
+
+    @property
+    def digest(self) -> str:
+        """Of the settings that decide its members' results."""
+        idle = LiveSettings.model_fields
+        return fingerprint(
+            {
+                member: {key: value for key, value in table.items() if key not in idle}
+                for member, table in self.tables.items()
+            }
+        )
 
 
 def expand(name: str, table: Table) -> Study:
@@ -71,6 +82,8 @@ def _varied(table: Table) -> dict[str, list[Any]]:
     for key, values in varied.items():
         if _outer(key) in DatasetSettings.model_fields:
             raise WfcvError(f"{key!r} belongs to a dataset. Make one for each, and vary `dataset`.")
+        if _outer(key) in LiveSettings.model_fields:
+            raise WfcvError(f"{key!r} changes no result. Set it once, beside `vary`.")
         if _outer(key) not in known:
             raise WfcvError(f"unknown key {_outer(key)!r}. {suggestion(_outer(key), known)}")
         if not isinstance(values, list) or not values:

@@ -29,9 +29,10 @@ _TRAILS = "The verdict leaves out this session's latest bars. `wfcv report` judg
 def run(experiments: tuple[str, ...], as_json: bool) -> int:
     """Bring all EXPERIMENTS, or those named, up to date."""
     from wfcv_assets.functions.loading import diverted_output
+    from wfcv_assets.notify.tell import seeing_calls_through
 
     try:
-        with diverted_output():  # a user's model may print
+        with diverted_output(), seeing_calls_through():  # a user's model may print
             summary = _run(experiments)
     except Exception as error:
         if as_json:
@@ -84,10 +85,13 @@ def _bring_up_to_date(
     project: "Project", names: list[str], progress: "Progress"
 ) -> tuple[dict[str, str], set[str]]:
     """Return why any experiment or study failed, and the keys of the fits that were trained."""
+    from wfcv_assets.notify.tell import listen, tell
     from wfcv_assets.steps.shortcut import take_the_shortcut
     from wfcv_assets.store.fits import FitCache
     from wfcv_assets.store.settled import mark_settled
+    from wfcv_assets.store.status import misnamed_notify
 
+    listen(project, names)
     fits, failed = FitCache(project.fits_folder, project.compute), {}
     if not take_the_shortcut(project, names, fits):
         from wfcv_assets.cli.local.runner import run_experiments
@@ -95,7 +99,9 @@ def _bring_up_to_date(
 
         failed = run_experiments(Workspace(project, progress, fits=fits), names)
         mark_settled(project, [] if failed else names)
-    return failed, fits.trained
+    tell(project, names, failed)
+    misnamed = {name: error for name in names if (error := misnamed_notify(project, name))}
+    return misnamed | failed, fits.trained
 
 
 def _result(plan: "Plan", trained: set[str]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.functions.findings import LookAheadError
 from wfcv_assets.graph import Asset
+from wfcv_assets.notify.tell import telling
 from wfcv_assets.steps.checks import CHECKS
 from wfcv_assets.steps.folds import store_folds
 from wfcv_assets.steps.publish import publish_oos
@@ -69,16 +70,17 @@ def build_asset(deployment: Deployment, node: Node) -> dg.AssetsDefinition:
     def materialize(context: Context) -> Results:
         wfcv: Workspace = getattr(context.resources, deployment.resource)
         wfcv.progress(f"{asset.owner}: {asset.name}", 0, 0)
-        try:
-            yield from (_versioned(result, asset, wfcv) for result in work(context, wfcv))
-        except Exception as error:
-            folds = error.folds if isinstance(error, FoldsFailedError) else []
-            keep_failure(wfcv.project, asset, Failure(message=explain(error), folds=folds))
-            # Only an error that wfcv did not foresee keeps its traceback, for the run's log.
-            cause = error.__cause__ if isinstance(error, WfcvError) else error
-            raise dg.Failure(explain(error)) from cause
-        keep_failure(wfcv.project, asset, None)
-        mark_recorded(wfcv.project, asset)
+        with telling(wfcv.project, asset):
+            try:
+                yield from (_versioned(result, asset, wfcv) for result in work(context, wfcv))
+            except Exception as error:
+                folds = error.folds if isinstance(error, FoldsFailedError) else []
+                keep_failure(wfcv.project, asset, Failure(message=explain(error), folds=folds))
+                # Only an error that wfcv did not foresee keeps its traceback, for the log.
+                cause = error.__cause__ if isinstance(error, WfcvError) else error
+                raise dg.Failure(explain(error)) from cause
+            keep_failure(wfcv.project, asset, None)
+            mark_recorded(wfcv.project, asset)
 
     return define(materialize)
 

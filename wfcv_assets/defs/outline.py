@@ -26,7 +26,7 @@ class Versions:
 
     def __getitem__(self, asset: Asset) -> str:
         if asset.kind == "study":  # which stands, whatever is wrong with a member
-            return fingerprint(self._studies[asset.owner].tables)[:12]
+            return self._studies[asset.owner].digest[:12]
         if asset not in self._known:
             own = self._settings[asset.kind](asset.owner).canonical(asset.name)
             above = [self[other] for other in self.graph[asset]]

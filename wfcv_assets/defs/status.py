@@ -1,6 +1,7 @@
 """`wfcv status`, shown in Dagster as the check `up_to_date` on each `oos`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
@@ -10,12 +11,17 @@ from dagster._core.instance.utils import RUNLESS_JOB_NAME, RUNLESS_RUN_ID
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
 
 from wfcv_assets.defs.backfills import resume_backfills
-from wfcv_assets.defs.deployment import Deployment, asset_at
+from wfcv_assets.defs.deployment import Deployment
 from wfcv_assets.defs.liveness import end_dead_runs
 from wfcv_assets.defs.markdown import as_markdown
+from wfcv_assets.defs.resources import Workspace
+from wfcv_assets.defs.rounds import Rounds
 from wfcv_assets.errors import WfcvError, explain, listing
 from wfcv_assets.graph import Asset, Graph
+from wfcv_assets.notify.tell import tell_at
 from wfcv_assets.project import Project, is_locked
+from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.status import Status, experiment_status
 
 CHECK = "up_to_date"
 _PLANNED = AssetCheckExecutionRecordStatus.PLANNED
@@ -26,8 +32,8 @@ def up_to_date(deployment: Deployment, experiment: str) -> dg.AssetChecksDefinit
 
     @dg.asset_check(asset=key, name=CHECK)
     def check() -> dg.AssetCheckResult:
-        """What `wfcv status` says: it warns of stale folds, and fails on an error."""
-        found = _evaluation(deployment, key)
+        """What `wfcv status` says: it warns of stale folds, and fails on an error or a stall."""
+        found = _evaluation(key, _statuses(deployment.root, [experiment])[experiment])
         return dg.AssetCheckResult(
             passed=found.passed, severity=found.severity, description=found.description
         )
@@ -38,30 +44,55 @@ def up_to_date(deployment: Deployment, experiment: str) -> dg.AssetChecksDefinit
 def show_status(
     deployment: Deployment, graph: Graph, checks: Sequence[dg.AssetCheckKey]
 ) -> dg.SensorDefinition:
+    rounds = Rounds(deployment.root, [asset.owner for asset in graph if asset.name == "oos"])
+
     @dg.sensor(
         name=deployment.name("show_status"),
         minimum_interval_seconds=1,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description=f"Keeps the check `{CHECK}` on each `oos` true, and tidies up after runs.",
+        description=f"Keeps the check `{CHECK}` on each `oos` true, tells `notify` of stalls, "
+        "and tidies up after runs.",
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        end_dead_runs(deployment.root, context.instance)
+        instance, root = context.instance, deployment.root
+        end_dead_runs(root, instance)
         resume_backfills(context, deployment, graph)
-        if is_locked(deployment.root):
-            return dg.SkipReason("Waiting for a run.")
-        clear_unrun_checks(context.instance, checks)
-        for oos in (deployment.key(asset) for asset in graph if asset.name == "oos"):
-            report_status(context.instance, deployment, oos)
-        return dg.SkipReason(f"See the check {CHECK} on each oos.")
+        if not (busy := is_locked(root)):
+            last = instance.get_run_records(dg.RunsFilter(tags=deployment.tag), limit=1)
+            if rounds.restart_if_changed(
+                [(one.storage_id, one.dagster_run.status) for one in last]
+            ):
+                clear_unrun_checks(instance, checks)
+        if due := rounds.due():
+            statuses = _statuses(root, due)
+            tell_at(root, due, [name for name in due if statuses[name]["errors"]])
+            for name, status in statuses.items():
+                # Midway through a run all is out of date, but one that hangs must not hide a stall.
+                held_back = busy and not status.get("stalled")
+                if held_back or report_status(instance, deployment.key(Asset(name, "oos")), status):
+                    rounds.seen(name, status)
+        return dg.SkipReason(
+            "Waiting for a run." if busy else f"See the check {CHECK} on each oos."
+        )
 
     return sensor
 
 
-def report_status(instance: dg.DagsterInstance, deployment: Deployment, oos: dg.AssetKey) -> None:
-    """Log the status, unless Dagster shows just that already."""
-    found, shown = _evaluation(deployment, oos), shown_status(instance, oos)
+def report_run(instance: dg.DagsterInstance, workspace: Workspace, name: str, failed: bool) -> None:
+    """After a run of the command line, which may have stopped short of the check."""
+    project, oos = workspace.project, workspace.deployment.key(Asset(name, "oos"))
+    green = not failed and (shown := shown_status(instance, oos)) and shown.passed
+    if not green or Plan(project, name).waiting:
+        report_status(instance, oos, _status(project, name))
+
+
+def report_status(instance: dg.DagsterInstance, oos: dg.AssetKey, status: Status) -> bool:
+    """Log the status, unless Dagster shows just that already. Return whether it shows it now."""
+    found, shown = _evaluation(oos, status), shown_status(instance, oos)
     if not shown or shown.description != found.description:
         instance.report_runless_asset_event(found)
+        shown = shown_status(instance, oos)
+    return bool(shown)
 
 
 def shown_status(instance: dg.DagsterInstance, oos: dg.AssetKey) -> dg.AssetCheckEvaluation | None:
@@ -93,26 +124,41 @@ def clear_unrun_checks(instance: dg.DagsterInstance, keys: Sequence[dg.AssetChec
             instance.report_dagster_event(event, RUNLESS_RUN_ID)
 
 
-def _evaluation(deployment: Deployment, key: dg.AssetKey) -> dg.AssetCheckEvaluation:
-    from wfcv_assets.store.status import experiment_status  # pandera is slow to import
-
+def _statuses(root: Path, names: Iterable[str]) -> dict[str, Status]:
     try:
-        status = experiment_status(Project.load(deployment.root), asset_at(key).owner)
+        project = Project.load(root)
     except (WfcvError, OSError) as error:
-        return dg.AssetCheckEvaluation(key, CHECK, False, description=as_markdown(explain(error)))
+        return {name: {"errors": [explain(error)]} for name in names}
+    return {name: _status(project, name) for name in names}
+
+
+def _status(project: Project, name: str) -> Status:
+    """It has only `errors` if there is no more to tell."""
+    try:
+        return experiment_status(project, name)
+    except (WfcvError, OSError) as error:
+        return {"errors": [explain(error)]}
+
+
+def _evaluation(key: dg.AssetKey, status: Status) -> dg.AssetCheckEvaluation:
+    if "folds" not in status:
+        return dg.AssetCheckEvaluation(
+            key, CHECK, False, description=as_markdown(*status["errors"])
+        )
     folds = [
         f"{len(names)} {state}: {listing(names, 40)}."
         for state in ("failed", "stale", "missing")
         if (names := status[f"{state}_folds"])
     ]
-    shrank = status["notes"][:1] if status["shrank"] else []
-    lines = [*status["errors"], *shrank, "Out of date.", *status["waiting"], *folds]
+    shrank, stalled = status["notes"][:1] if status["shrank"] else [], status["stalled"] or ""
+    waiting = [text for text in status["waiting"] if text not in stalled]
+    lines = [*status["errors"], *shrank, stalled or "Out of date.", *waiting, *folds]
     # This runs right after `oos`, when the report is always still to come.
-    passed = status["up_to_date"] or (status["report_due"] and not status["errors"])
+    passed = (status["up_to_date"] or status["report_due"]) and not status["errors"]
     return dg.AssetCheckEvaluation(
         key,
         CHECK,
         passed,
-        severity=dg.AssetCheckSeverity["ERROR" if status["errors"] else "WARN"],
+        severity=dg.AssetCheckSeverity["ERROR" if status["errors"] or stalled else "WARN"],
         description="Up to date." if passed else as_markdown(*lines),
     )

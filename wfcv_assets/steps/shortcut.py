@@ -17,6 +17,7 @@ from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.folds import FOLD_ASSETS
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.settled import is_settled
+from wfcv_assets.store.status import stall_of
 from wfcv_assets.store.studies import StudyPlan
 from wfcv_assets.store.unrecorded import mark_unrecorded
 
@@ -36,13 +37,19 @@ def take_the_shortcut(project: Project, names: Sequence[str], fits: Fits) -> boo
         after = [Plan(project, name) for name in names]
         studies = (StudyPlan(project, name) for name in project.studies_among(names))
         stale = any(plan.report_due for plan in after) or any(study.due for study in studies)
-        return _rows(after) > _rows(before) and not stale
+        return _rows(after) > _rows(before) and not stale and not any(map(_input_stalled, after))
     return False
 
 
 def _has_only_new_data(plan: Plan) -> bool:
     same = plan.published.manifest.settings == plan.settings.model_dump(mode="json")
-    return same and plan.dataset.consistent and not read_failures(plan.project, plan.graph)
+    troubled = read_failures(plan.project, plan.graph) or _input_stalled(plan)
+    return same and plan.dataset.consistent and not troubled
+
+
+def _input_stalled(plan: Plan) -> bool:
+    """Dagster is to show when that begins and ends."""
+    return bool(plan.waiting and stall_of(plan))
 
 
 def _ingest(project: Project, assets: list[Asset]) -> None:

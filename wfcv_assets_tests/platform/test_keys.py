@@ -84,7 +84,12 @@ def stale(project):
 
 def test_every_setting_is_listed():
     assert DATASET.keys() == DatasetSettings.model_fields.keys()
-    assert {*EXPERIMENT, "open_holdout"} == ExperimentSettings.model_fields.keys()
+    assert {
+        *EXPERIMENT,
+        "open_holdout",
+        "notify",
+        "max_age",
+    } == ExperimentSettings.model_fields.keys()
 
 
 def test_each_setting_in_turn(project):

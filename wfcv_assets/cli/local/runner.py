@@ -20,9 +20,9 @@ from wfcv_assets.defs.next_runs import merge, next_run, plan_of
 from wfcv_assets.defs.outline import Outline
 from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.defs.retention.trim import trim_history
-from wfcv_assets.defs.status import clear_unrun_checks, report_status, shown_status
+from wfcv_assets.defs.status import clear_unrun_checks, report_run
 from wfcv_assets.errors import WfcvError, explain
-from wfcv_assets.graph import PHASES, Asset
+from wfcv_assets.graph import PHASES
 from wfcv_assets.store.scrub import scrub
 
 # Where the UI finds a run's job, to re-execute it. `execute_in_process` would leave that unsaid.
@@ -55,9 +55,7 @@ def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
                     if RANGE_TAGS[0] in needed.tags and asset_at(own[0]).phase == "ingest":
                         cut_short.add(name)
         for name in names:
-            oos = workspace.deployment.key(Asset(name, "oos"))
-            if name in failed or not ((shown := shown_status(instance, oos)) and shown.passed):
-                report_status(instance, workspace.deployment, oos)
+            report_run(instance, workspace, name, name in failed)
         trim_history(instance, workspace.deployment)
     return failed
 

@@ -1,0 +1,1 @@
+"""Tell the user's `notify` function of new signals, stalls, failures and recoveries."""

@@ -1,0 +1,101 @@
+"""Which signals and troubles are news to an experiment's `notify`."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+from wfcv_assets.errors import WfcvError
+from wfcv_assets.project import Project
+from wfcv_assets.records import fingerprint
+from wfcv_assets.store.failures import read_failures
+from wfcv_assets.store.freshness import Freshness, recently_issued
+from wfcv_assets.store.manifests import OosManifest
+from wfcv_assets.store.outbox import Listener
+from wfcv_assets.store.plan import Plan
+from wfcv_assets.store.snapshot import Snapshot
+from wfcv_assets.store.status import DIRECTIONS, as_json, experiment_status, stall_of
+
+# An update that spans more than this is history. So is a live feed's signal that is this late.
+_LONGEST_CATCH_UP, _LATEST_LIVE = timedelta(weeks=1), timedelta(days=1)
+
+
+class News(NamedTuple):
+    kind: str
+    text: str
+    signal: dict[str, Any] | None = None
+    late: bool = False
+
+
+def new_signals(project: Project, name: str, listener: Listener) -> list[News]:
+    """Those that fired since `listener` last heard, unless they are replayed history."""
+    published = Snapshot(project.experiment_folder(name) / "published", OosManifest).manifest
+    if not published.issued_until:
+        return []
+    until, found = pd.Timestamp(published.issued_until), []
+    made_by = fingerprint(published.trial, published.holdout, published.opened)
+    if listener.until and (since := pd.Timestamp(listener.until)) < until:
+        replayed = made_by != listener.made_by or until - since > _LONGEST_CATCH_UP
+        found = list(_fired(Plan(project, name), since, until, replayed))
+    listener.until, listener.made_by = until.isoformat(), made_by
+    return found
+
+
+def new_troubles(project: Project, name: str, listener: Listener, suspect: bool) -> list[News]:
+    """A failure or a stall that has begun, or the end of all. A `suspect` is known to be amiss."""
+    if not (suspect or listener.troubles or _seems_amiss(project, name)):
+        return []
+    status = experiment_status(project, name)
+    if errors := [error for error in status["errors"] if error != status["notify_error"]]:
+        return failure(errors[0], listener)
+    was, unfinished = listener.troubles, status["stale_folds"] or status["missing_folds"]
+    if status["stalled"] and not (unfinished and "failure" in was):
+        listener.troubles = ["stall"]
+        return [] if "stall" in was else [News("stall", status["stalled"])]
+    if not was or unfinished:
+        return []
+    listener.troubles = []
+    return [News("recovery", "Recovered, and current again.")]
+
+
+def failure(cause: str, listener: Listener) -> list[News]:
+    """Its retries are no news, even if their words differ."""
+    if "failure" in listener.troubles:
+        return []
+    listener.troubles.append("failure")
+    return [News("failure", f"Failed. {cause}")]
+
+
+def _seems_amiss(project: Project, name: str) -> bool:
+    """Far cheaper than the whole status."""
+    try:
+        plan = Plan(project, name)
+        return bool(read_failures(project, plan.graph) or stall_of(plan))
+    except WfcvError:
+        return True
+
+
+def _fired(plan: Plan, since: pd.Timestamp, until: pd.Timestamp, replayed: bool) -> Iterator[News]:
+    rows = recently_issued(plan)
+    rows = rows[rows["ts"].between(since, until, "right") & (rows["direction"] != 0)]
+    if rows.empty:
+        return
+    freshness = Freshness(plan, *rows[["ts", "known_at"]].iloc[-1])
+    for row in pa.Table.from_pandas(rows, preserve_index=False).to_pylist():
+        delay = row["issued_at"] - row["known_at"]
+        overdue = delay > freshness.limit
+        late = overdue and freshness.is_live
+        if not (overdue and replayed) and not (late and delay > _LATEST_LIVE):
+            yield News("signal", _describe(row, delay if late else None), as_json(row), late)
+
+
+def _describe(row: dict[str, Any], delay: timedelta | None) -> str:
+    price = " ".join(filter(None, [row["contract"], f"closed at {row['raw_close']:.10g}"]))
+    return (
+        f"{DIRECTIONS[row['direction']]} signal, known at {row['known_at']:%Y-%m-%d %H:%M:%S} UTC: "
+        f"{price}, prediction {row['prediction']:.4g}, threshold {row['threshold']:.4g}."
+        + ("" if row["tradable"] else " It is not tradable.")
+        + (f" It is {timedelta(seconds=round(delay.total_seconds()))} late." if delay else "")
+    )
