@@ -100,7 +100,8 @@ class Contents:
     def whole_lines(self) -> Self:
         if not self.text or self.extent.is_whole:
             return self
-        return replace(self, text=self.text[: self.text.rfind(b"\n") + 1], is_trimmed=True)
+        end = max(self.text.rfind(b"\n"), self.text.rfind(b"\r", -_SAMPLE_BYTES)) + 1
+        return replace(self, text=self.text[:end], is_trimmed=True)
 
 
 def read_settled(path: Path, earlier: Extent | None) -> Contents:

@@ -1,7 +1,9 @@
 """`features`: the built-in ones chunk by chunk, beside those that the user brings."""
 
+from __future__ import annotations
+
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,6 @@ import pandas as pd
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.features.builtin import compute_builtin, warm_up_rows
 from wfcv_assets.features.sources import Builtin, Source
-from wfcv_assets.features.user import UserFeatures, load_features
 from wfcv_assets.functions.findings import LookAheadError
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
@@ -19,6 +20,9 @@ from wfcv_assets.store.manifests import FeaturesManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.snapshot import staging
 from wfcv_assets.store.trial_keys import weekly_values
+
+if TYPE_CHECKING:
+    from wfcv_assets.features.user import UserFeatures
 
 MAX_COLUMNS = 2_000
 _ROWS_DIGESTED_IN_FORMAT_1 = 500
@@ -94,6 +98,8 @@ def _load_user_features(plan: DatasetPlan) -> dict[Source, UserFeatures]:
     sources = [source for source in plan.settings.features if not isinstance(source, Builtin)]
     if not sources:
         return {}
+    from wfcv_assets.features.user import load_features
+
     bars, inputs = plan.bars.read(), {one.name: one.current_bars().read() for one in plan.inputs}
     given = plan.site, bars, inputs, plan.settings.session, plan.folder, next_bars_due(plan.inputs)
     holdout, extents = plan.settings.holdout_start, extents_read(plan.folder, "features")

@@ -10,7 +10,6 @@ from wfcv_assets.market.opens import repeats_the_close
 from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.records import fingerprint
-from wfcv_assets.steps.functions import store_functions
 from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, digester
 from wfcv_assets.store.manifests import Chunk, ReturnsManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
@@ -34,7 +33,10 @@ _COPIED_OPENS_NOTE = (
 def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
     bars, stored = plan.dataset.current_bars(), plan.returns
     settings, dataset = plan.settings, plan.dataset.settings
-    store_functions(plan)
+    if plan.functions:
+        from wfcv_assets.steps.functions import store_functions
+
+        store_functions(plan)
     if stored.matches(key := plan.returns_key):
         return stored
     given = {role: one.read() for role, one in plan.functions.items() if role != "model"}

@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.features.sources import Builtin, FeatureFile
-from wfcv_assets.functions.watching import Site
 from wfcv_assets.ingest.files import find_files
 from wfcv_assets.project import Project
 from wfcv_assets.records import fingerprint
@@ -18,6 +18,9 @@ from wfcv_assets.store.chunks import ChunkedTable
 from wfcv_assets.store.files import stat_fingerprint
 from wfcv_assets.store.following import followed
 from wfcv_assets.store.manifests import BarsManifest, FeaturesManifest
+
+if TYPE_CHECKING:
+    from wfcv_assets.functions.watching import Site
 
 # Raise this with any change that alters a result. All is made again, from fits that still apply.
 RESULTS_VERSION = 4
@@ -65,8 +68,10 @@ class DatasetPlan:
         return followed(self.folder, tables.intersection(changing))
 
     @property
-    def site(self) -> Site:
+    def site(self) -> "Site":
         """Functions are also watched where datasets keep their bars, as far as that can be told."""
+        from wfcv_assets.functions.watching import Site
+
         folders = set()
         for name in self.project.datasets:
             with suppress(WfcvError):

@@ -125,9 +125,10 @@ def test_only_the_new_lines_of_a_long_file_are_parsed(feed, monkeypatch):
     assert feed.read().bars["volume"].iloc[399] > BARS["volume"].iloc[399]
 
 
-def test_a_feeds_cut_line_is_never_read(feed):
+@pytest.mark.parametrize("newline", [b"\n", b"\r"])
+def test_a_feeds_cut_line_is_never_read(feed, newline):
     for lines in (LINES[:-2], LINES[-2:-1]):
-        feed.add(*lines)
+        feed.add(b"".join(lines).replace(b"\n", newline))
         whole = feed.read().bars
     for piece in (LINES[-1][:9], LINES[-1][9:-2], LINES[-1][-2:-1], b""):
         feed.add(piece)
@@ -135,7 +136,7 @@ def test_a_feeds_cut_line_is_never_read(feed):
         assert reading.bars.equals(whole)
         assert reading.summary.facts()["Bars set aside"] == "1 half written"
         assert not reading.summary.warnings()
-    feed.add(b"\n")
+    feed.add(newline)
     assert feed.read().bars.equals(read_bars([feed.path], BarSettings()).bars)
 
 
