@@ -8,8 +8,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import psutil
-from joblib import cpu_count
 from pydantic import Field
 
 from wfcv_assets.errors import WfcvError
@@ -49,7 +47,7 @@ def in_threads(
     work: Callable[[Item], Result], items: list[Item], compute: ComputeSettings
 ) -> Iterator[Result | Exception]:
     """`attempt` each item, yielding results in order. Fits and Arrow release the GIL."""
-    with _threads(local_workers(compute)) as (executor, _):
+    with _threads(local_workers(compute) if len(items) > 1 else 1) as (executor, _):
         yield from executor.map(partial(attempt, work), items)
 
 
@@ -74,10 +72,14 @@ def local_workers(compute: ComputeSettings, bytes_each: int = 1) -> int:
     """As many as this machine's, or its container's, cores and memory allow."""
     if compute.workers and not compute.dask:
         return compute.workers
+    from joblib import cpu_count  # slow to import, and most runs fit nothing
+
     return max(min(cpu_count(), usable_memory() // 2 // bytes_each), 1)
 
 
 def usable_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    import psutil
+
     limits = [psutil.virtual_memory().total]
     for name in _CGROUP_LIMITS:
         with suppress(OSError, ValueError):  # no such controller, or "max"
