@@ -65,7 +65,8 @@ class Inputs:
             return pd.DataFrame(latest, bars.index)
         read = self._recent.iloc[-self._count - warm_up_rows(stored.bar_size) :]
         given = stored.bar_size, self._session, stored.dataset.unit, stored.bars.manifest.has_volume
-        return compute_builtin(read, *given).iloc[-self._count :]
+        # The copy joins its columns into one block, which is quicker to select from.
+        return compute_builtin(read, *given).iloc[-self._count :].copy()
 
     @contextmanager
     def _opened(self, source: Function) -> Iterator[tuple[UserFunction, History]]:
