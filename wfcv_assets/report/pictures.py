@@ -52,6 +52,7 @@ def key_plots(judgement: "Judgement") -> dict[str, str]:
 
 
 def _svg(picture: leather.Chart, first: pd.Timestamp, last: pd.Timestamp) -> str:
+    last = max(last, first + pd.Timedelta(weeks=1))  # leather fails on a scale of a few dates
     ticks = sorted(set(pd.date_range(first, last, periods=4).date))
     picture.add_x_scale(ticks[0], ticks[-1])
     picture.add_x_axis(ticks=ticks, tick_formatter=lambda day, *_: str(day))
