@@ -20,7 +20,7 @@ TRIES = 5  # to read a file that changes meanwhile
 
 _PARQUET = b"PAR1"
 _BINARY = re.compile(rb"PAR1|PK\x03\x04|BZh|\x1f\x8b|\x28\xb5\x2f\xfd|ARROW1|FEA1|[^\0]*\0")
-_SAMPLE_BYTES = 2**12
+_SAMPLE_BYTES, _OPENING_BYTES = 2**12, 2**9
 _STILL_SECONDS, _POLL_SECONDS, _MOST_SECONDS = 1.5, 0.05, 120
 
 
@@ -33,6 +33,7 @@ class Extent(NamedTuple):
     is_whole: bool  # it ends as a line or a Parquet file does
     settled: int  # the bytes before its last whole line, which a feed may yet revise
     sample: str  # a digest of both ends of those
+    opening: str  # a digest of its first few lines, if it has so many
     is_fed: bool = False  # whole lines have been seen to be added to it
 
     @classmethod
@@ -45,8 +46,9 @@ class Extent(NamedTuple):
             is_whole = head.startswith(_PARQUET) and tail[len(_PARQUET) :].endswith(_PARQUET)
         last_line = tail.rfind(b"\n", 0, max(tail.rfind(b"\n"), 0)) + 1
         settled = stat.st_size - len(tail) + last_line
-        modified = stat.st_mtime_ns // 1000
-        return cls(stat.st_size, modified, is_text, is_whole, settled, _sample(file, settled))
+        opening = _sample(file, _OPENING_BYTES) if stat.st_size >= _OPENING_BYTES else ""
+        modified, sample = stat.st_mtime_ns // 1000, _sample(file, settled)
+        return cls(stat.st_size, modified, is_text, is_whole, settled, sample, opening)
 
     def continues(self, earlier: "Extent | None", file: IO[bytes]) -> bool:
         """Whether `file`, which reaches this far, is text that has kept its `earlier` lines."""
@@ -54,12 +56,17 @@ class Extent(NamedTuple):
             return False
         return _sample(file, earlier.settled) == earlier.sample
 
-    def trickles_from(self, earlier: "Extent | None", file: IO[bytes]) -> bool:
-        """Whether it has grown since, and at the pace of a feed."""
-        if earlier is None or not self.continues(earlier, file):
+    def trickles(self, glimpse: "Extent | None", read: "Extent | None", file: IO[bytes]) -> bool:
+        """Whether it has grown at the pace of a feed since a `glimpse` of it.
+
+        One that is shorter than when it was `read`, and begins alike, is being written again.
+        """
+        if read and self.size < read.size and self.opening in ("", read.opening):
             return False
-        seconds = max((self.modified - earlier.modified) / 1e6, _POLL_SECONDS)
-        return 0 < self.size - earlier.size <= FEED_BYTES * seconds
+        if glimpse is None or not self.continues(glimpse, file):
+            return False
+        seconds = max((self.modified - glimpse.modified) / 1e6, _POLL_SECONDS)
+        return 0 < self.size - glimpse.size <= FEED_BYTES * seconds
 
 
 @dataclass(frozen=True)
@@ -118,9 +125,9 @@ def read_settled(path: Path, earlier: Extent | None) -> Contents:
             gained_lines = earlier.is_whole and now.is_whole and now.size > earlier.size
             if earlier.is_fed or gained_lines:
                 return replace(contents, extent=now._replace(is_fed=True)).whole_lines()
-        shrank = earlier is not None and not continues and now.size < earlier.size
-        if not shrank and now.trickles_from(glimpse, file):
+        if now.trickles(glimpse, earlier, file):
             return contents.whole_lines()
+        shrank = earlier is not None and not continues and now.size < earlier.size
         if _lies_still(contents, _patience(now, shrank=shrank, continues=continues)):
             return contents
         glimpse = now

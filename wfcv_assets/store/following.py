@@ -40,8 +40,8 @@ def extents_read(folder: Path, table: str) -> Extents:
 def followed(folder: Path, changing: Collection[Path]) -> set[Path]:
     """Those of a dataset's files that can be read although they have only just been written.
 
-    That is text that has kept the lines last read, or is new and has trickled on since the last
-    call. So is a whole Parquet file or a small new text, unless it is one of a batch.
+    That is text that has kept the lines last read, or has trickled on since the last call.
+    So is a whole Parquet file or a small new text, unless it is one of a batch.
     """
     read = [extents_read(folder, table) for table in ("bars", "features")]
     glimpsed = Extents(folder / "glimpsed.json")
@@ -50,9 +50,7 @@ def followed(folder: Path, changing: Collection[Path]) -> set[Path]:
         earlier = next(filter(None, (one.get(path) for one in read)), None)
         with suppress(OSError), path.open("rb") as file:
             now = Extent.of(file, os.fstat(file.fileno()))
-            if now.continues(earlier, file) or (
-                not earlier and now.trickles_from(glimpsed.get(path), file)
-            ):
+            if now.continues(earlier, file) or now.trickles(glimpsed.get(path), earlier, file):
                 feeds.add(path)
             elif now.is_whole and (not now.is_text or (not earlier and now.size <= FEED_BYTES)):
                 whole.add(path)

@@ -224,6 +224,16 @@ def test_a_long_new_file_is_followed_once_it_grows_like_a_feed(feed):
     assert add(LINES[-1], at=1002)
 
 
+@pytest.mark.parametrize(("first", "is_followed"), [(1, False), (600, True)])
+def test_a_feed_that_begins_its_file_afresh_is_no_slow_rewrite(feed, first, is_followed):
+    feed.add(*LINES[:600])
+    feed.read()
+    feed.path.write_bytes(b"".join([LINES[0], *LINES[first : first + 20]]))
+    assert not feed.is_followed()
+    feed.add(LINES[first + 20])
+    assert feed.is_followed() == is_followed
+
+
 @pytest.mark.thorough
 def test_every_read_of_a_file_that_is_written_in_scraps_gives_true_bars(feed):
     feed.add(*LINES[:300])
