@@ -74,6 +74,6 @@ def test_a_containers_memory_limit_counts(tmp_path, limit, capped):
 
 
 def test_workers_are_as_many_as_cores_and_memory_allow(monkeypatch):
-    monkeypatch.setattr(workers, "cpu_count", lambda: 8)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
     monkeypatch.setattr(workers, "usable_memory", lambda: 600)
     assert [workers.local_workers(ComputeSettings(), size) for size in (1, 100, 9999)] == [8, 3, 1]
