@@ -10,13 +10,13 @@ from wfcv_assets.store.held import Held
 from wfcv_assets.store.manifests import OosManifest
 
 POSITIONS = "positions.parquet"
+# The other columns of `signals`. They stand here so that a status need not import the schemas.
+SIGNAL_COLUMNS = "known_at ts fold prediction threshold direction contract raw_close tradable"
 
 
 def latest_signals(published: Held[OosManifest]) -> pa.Table:
     """The rows of `signals` in the last fold that has any."""
-    from wfcv_assets.store.schemas import columns_of  # pandera is slow to import
-
-    rows = published.read(published.names("oos/*.parquet")[-1], columns_of("signals"))
+    rows = published.read(published.names("oos/*.parquet")[-1], SIGNAL_COLUMNS.split())
     if POSITIONS not in published.checksums:
         return rows
     return rows.append_column("position", published.read(POSITIONS)["position"][-len(rows) :])

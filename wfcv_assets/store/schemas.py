@@ -8,6 +8,7 @@ import pandera.pandas as pa
 from pandera.errors import SchemaError
 
 from wfcv_assets.errors import WfcvError
+from wfcv_assets.store.positions import SIGNAL_COLUMNS
 
 _TIME = pd.DatetimeTZDtype("us", "UTC")
 _FINITE = pa.Check(lambda values: not np.isinf(values.to_numpy()).any(), name="finite")
@@ -64,7 +65,6 @@ _FEATURES = pa.Check(
     ),
     name="features are finite float32",
 )
-_SIGNALS = "known_at ts fold prediction threshold direction contract raw_close tradable"
 
 _TABLES: dict[str, tuple[str, list[pa.Check]]] = {
     "bars": (
@@ -83,7 +83,7 @@ _TABLES: dict[str, tuple[str, list[pa.Check]]] = {
         "ts known_at fold prediction signal label forward_return label_end outcome",
         [_IN_ORDER, _KNOWN_LATER, _ENDS_LATER, _PREDICTED],
     ),
-    "signals": (f"{_SIGNALS} position", []),
+    "signals": (f"{SIGNAL_COLUMNS} position", []),
     "candidates": ("ts fold settings rounds prediction signal", []),
     "candidate_scores": (
         "fold settings rounds threshold cv_loss oos_loss chosen short_threshold",
@@ -91,7 +91,7 @@ _TABLES: dict[str, tuple[str, list[pa.Check]]] = {
     ),
     "importance": ("fold feature gain drift", []),
     "metrics": ("fold metric item value", []),
-    "issued": (f"{_SIGNALS} issued_at model position", [_IN_ORDER]),
+    "issued": (f"{SIGNAL_COLUMNS} issued_at model position", [_IN_ORDER]),
     "trials": ("trial first_experiment scored_at settings", []),
     "trial_results": (
         "trial experiment judged_at wfcv_version data_digest last_session holdout opened edge "
