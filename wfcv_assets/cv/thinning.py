@@ -8,7 +8,7 @@ import pandas as pd
 
 from wfcv_assets.market.sessions import instants_of
 
-_VERSION = 2  # raise it with any change here that keeps other rows
+_VERSION = 3  # raise it with any change here that keeps other rows
 _FEWEST_ROWS_THINNED = 100_000
 _CALIBRATION_ROWS = 25_000
 _ROWS_MEASURED = 10_000

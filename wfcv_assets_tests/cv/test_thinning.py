@@ -123,14 +123,21 @@ def test_a_least_size_of_leaves_counts_the_rows_before_thinning(setting):
 @pytest.mark.parametrize(
     ("keys", "expected"),
     [
-        ({}, (63, 1)),
-        ({"thin": 5}, (None, 1)),
-        ({"lightgbm": {"max_bin": 200}}, (200, 1)),
-        (SCALED, (63, 0)),
-        (SCALED | {"grid": {"bagging_fraction": [0.8, 0.5]}}, (63, 1)),
+        ({}, (63, 1, 100)),
+        ({"thin": 5}, (None, 1, None)),
+        ({"lightgbm": {"max_bin": 200, "min_child_weight": 1}}, (200, 1, None)),
+        (SCALED, (63, 0, None)),
+        (SCALED | {"grid": {"bagging_fraction": [0.8, 0.5]}}, (63, 1, None)),
     ],
 )
 def test_auto_takes_shortcuts_only_in_settings_that_were_left_alone(keys, expected):
     learner, data = prepared(labelled(15, count=150_000), **keys)
     parameters = learner.identity(data)[0]
-    assert (parameters.get("max_bin"), parameters["bagging_freq"]) == expected
+    assert tuple(map(parameters.get, ("max_bin", "bagging_freq", "min_data_in_leaf"))) == expected
+
+
+@pytest.mark.parametrize(("stated", "bins"), [(None, [63, 255]), ([9, 9], [9, 9])])
+def test_a_feature_of_whole_numbers_keeps_its_fine_bins(stated, bins):
+    lightgbm = {"max_bin_by_feature": stated} if stated else {}
+    learner, data = prepared(labelled(15, count=150_000), lightgbm=lightgbm, rounds=1)
+    assert learner.fit(data).parameters["max_bin_by_feature"] == bins

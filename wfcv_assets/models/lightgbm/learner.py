@@ -14,7 +14,12 @@ from wfcv_assets.models.learner import Candidate, Fit, TrainingSet, library_vers
 from wfcv_assets.models.lightgbm.forest import Forest, Splits
 from wfcv_assets.models.lightgbm.parameters import check_columns, check_loss_scale, grid_parameters
 from wfcv_assets.models.lightgbm.settings import ModelSettings
-from wfcv_assets.models.lightgbm.thinned import for_fewer_rows, have_small_trees, shortcuts
+from wfcv_assets.models.lightgbm.thinned import (
+    for_fewer_rows,
+    have_small_trees,
+    shortcuts,
+    with_fine_clocks,
+)
 
 if TYPE_CHECKING:
     import lightgbm
@@ -89,7 +94,8 @@ class LightGbmLearner:
         if data.thin == 1 or data.weights is None:
             return self.parameters, self.rounds
         per_row = float(data.weights.mean(dtype=float))
-        return for_fewer_rows(self.parameters, per_row) | self.when_thinned, self.rounds
+        laid_over = with_fine_clocks(self.when_thinned, data.features)
+        return for_fewer_rows(self.parameters, per_row) | laid_over, self.rounds
 
     def check(self, columns: Sequence[str]) -> None:
         check_columns(self.parameters, columns)

@@ -2,6 +2,8 @@
 
 from math import ceil
 
+import numpy as np
+
 from wfcv_assets.models.lightgbm.parameters import (
     DEFAULTS,
     Parameters,
@@ -11,7 +13,11 @@ from wfcv_assets.models.lightgbm.parameters import (
 )
 
 _MOST_LEAVES_OF_SMALL_TREES = 8
+_LEAF_SIZES = {"min_data_in_leaf", "min_sum_hessian_in_leaf"}
 _COARSER_BINS = {"max_bin": 63, "bin_construct_sample_cnt": 10_000}
+_USUAL_BINS, _ROWS_LOOKED_AT = 255, 500
+# A classifier ranks better, and fits sooner, if no leaf rests on a few heavy rows.
+_LARGER_LEAVES = {"min_data_in_leaf": 100}
 # Small trees spend half of their time on copying each round's sample of rows and columns.
 _NO_COPIES = {"bagging_freq": 0, "force_row_wise": False, "force_col_wise": True}
 
@@ -24,9 +30,25 @@ def shortcuts(grid: list[Parameters]) -> Parameters:
     """What `thin = "auto"` lays over a thinned fit's settings, sparing any that were changed."""
     changed = {name for point in grid for name in point if point[name] != DEFAULTS.get(name)}
     taken: Parameters = {name: one for name, one in _COARSER_BINS.items() if name not in changed}
+    if "max_bin_by_feature" in changed:
+        taken.pop("max_bin", None)
+    if grid[0]["objective"] == "binary" and not changed & _LEAF_SIZES:
+        taken |= _LARGER_LEAVES
     if have_small_trees(grid) and not any(name.startswith("bagging") for name in changed):
         taken |= _NO_COPIES
     return taken
+
+
+def with_fine_clocks(taken: Parameters, features: np.ndarray) -> Parameters:
+    """These `shortcuts`, but with LightGBM's usual bins for features that are whole numbers.
+
+    Such are clocks, where a few minutes matter: 63 bins cannot tell when the market opens.
+    """
+    if "max_bin" not in taken:
+        return taken
+    some = features[:: len(features) // _ROWS_LOOKED_AT + 1]
+    bins = np.where((some % 1 > 0).any(axis=0), taken["max_bin"], _USUAL_BINS)
+    return taken | {"max_bin_by_feature": bins.tolist()}
 
 
 def for_fewer_rows(parameters: Parameters, stands_for: float) -> Parameters:
