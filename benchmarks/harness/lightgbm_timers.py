@@ -11,7 +11,7 @@ from typing import Any
 import lightgbm
 
 from wfcv_assets.cli.main import wfcv
-from wfcv_assets.models.lightgbm.learner import BoosterFit
+from wfcv_assets.models.lightgbm.forest import Forest
 
 # Making a booster bins its rows or parses its model. None of these calls another.
 _TIMED = ("__init__", "update", "model_to_string")
@@ -48,7 +48,7 @@ def main() -> None:
     timers = _Timers()
     for name in _TIMED:
         setattr(lightgbm.Booster, name, timers.around(getattr(lightgbm.Booster, name)))
-    BoosterFit.predict = timers.around(BoosterFit.predict)
+    Forest.scores = timers.around(Forest.scores)
     status = wfcv.main(standalone_mode=False) or 0
     print(json.dumps(timers.totals), flush=True)
     os._exit(status)  # as the real command does

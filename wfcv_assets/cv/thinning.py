@@ -8,7 +8,7 @@ import pandas as pd
 
 from wfcv_assets.market.sessions import instants_of
 
-_VERSION = 3  # raise it with any change here that keeps other rows
+_VERSION = 3  # raise it with any change that alters a thinned fit
 _FEWEST_ROWS_THINNED = 100_000
 _CALIBRATION_ROWS = 25_000
 _ROWS_MEASURED = 10_000
@@ -25,7 +25,7 @@ class Density(NamedTuple):
 # `benchmarks/quality.py` measures what these cost. A classifier keeps more of its rarer class.
 CLASSIFIER = Density(22_000, 1)
 REGRESSION = Density(33_000, 1.5)
-# Large trees gain from fewer rows about as much as they lose. Small ones only lose.
+# Fewer rows keep large trees from overfitting. Small ones need more, and can afford them.
 SMALL_TREES = Density(66_000, 3)
 
 
