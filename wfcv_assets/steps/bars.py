@@ -7,11 +7,10 @@ import pandas as pd
 
 from wfcv_assets.market.sessions import rows_before
 from wfcv_assets.records import fingerprint
-from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, digester, split_chunks
+from wfcv_assets.store.chunks import ChunkedTable, digester, split_chunks, writing_chunks
 from wfcv_assets.store.datasets import DatasetPlan
 from wfcv_assets.store.manifests import BarsManifest
 from wfcv_assets.store.marks import weekly_marks
-from wfcv_assets.store.snapshot import staging
 
 
 def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
@@ -25,8 +24,7 @@ def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
     spikes = [ts for ts in reading.summary.spikes if not holdout or ts < holdout.to_datetime64()]
     summary = replace(reading.summary, spikes=spikes)
     unsealed = reading.bars.iloc[: rows_before(reading.bars.index, holdout)]
-    with staging(plan.bars.target) as stage:
-        writer = ChunkWriter(plan.bars, stage, session)
+    with writing_chunks(plan.bars, session) as writer:
         key, digest = plan.bars_key, digester(reading.bars)
         for file, rows in split_chunks(reading.bars.index, reading.bar_size, session, holdout):
             writer.add(file, fingerprint(key, digest(rows)), partial(_cut_out, reading.bars, rows))

@@ -13,12 +13,11 @@ from wfcv_assets.features.builtin import compute_builtin, warm_up_rows
 from wfcv_assets.features.sources import Builtin, Source
 from wfcv_assets.functions.findings import LookAheadError
 from wfcv_assets.records import fingerprint
-from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, frame_digest
+from wfcv_assets.store.chunks import ChunkedTable, frame_digest, writing_chunks
 from wfcv_assets.store.datasets import DatasetPlan, next_bars_due
 from wfcv_assets.store.following import extents_read
 from wfcv_assets.store.manifests import FeaturesManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
-from wfcv_assets.store.snapshot import staging
 from wfcv_assets.store.trial_keys import weekly_values
 
 if TYPE_CHECKING:
@@ -60,8 +59,8 @@ def store_features(plan: DatasetPlan) -> ChunkedTable[FeaturesManifest]:
         own = [near.compute(position, builtin).iloc[:rows]] if wants_builtin else []
         return pd.concat(own + parts, axis=1)[columns]
 
-    with staging(plan.features.target) as stage:
-        writer, start = ChunkWriter(plan.features, stage, settings.session), 0
+    with writing_chunks(plan.features, settings.session) as writer:
+        start = 0
         for position, chunk in enumerate(bars.chunks):
             if (rows := min(chunk.rows, covered - start)) <= 0:
                 break

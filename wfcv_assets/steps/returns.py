@@ -10,11 +10,10 @@ from wfcv_assets.market.opens import repeats_the_close
 from wfcv_assets.market.prices import ReturnUnit
 from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.records import fingerprint
-from wfcv_assets.store.chunks import ChunkedTable, ChunkWriter, digester
+from wfcv_assets.store.chunks import ChunkedTable, digester, writing_chunks
 from wfcv_assets.store.manifests import Chunk, ReturnsManifest
 from wfcv_assets.store.neighbourhoods import Neighbourhoods
 from wfcv_assets.store.plan import Plan
-from wfcv_assets.store.snapshot import staging
 from wfcv_assets.targets.doubts import doubts_about_events, doubts_about_labels, moves_to
 from wfcv_assets.targets.events import counted_events
 from wfcv_assets.targets.returns import compute_returns, delayed, has_daily_opens, with_own_columns
@@ -58,8 +57,8 @@ def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
         return with_own_columns(table, own) if len(own) else table
 
     own_digests = _digests_by_chunk(own, bars.chunks) if len(own) else []
-    with staging(stored.target) as stage:
-        writer, decided = ChunkWriter(stored, stage, dataset.session), settings.canonical("returns")
+    with writing_chunks(stored, dataset.session) as writer:
+        decided = settings.canonical("returns")
         for position, chunk in enumerate(bars.chunks):
             brought = own_digests[position : position + 1]
             made_from = fingerprint(decided, near.key(position), *brought)

@@ -5,6 +5,8 @@ that it reads has a new digest.
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
@@ -21,7 +23,7 @@ from wfcv_assets.market.sessions import Session, instants_of, rows_before
 from wfcv_assets.records import digest_of_arrays, fingerprint
 from wfcv_assets.store.files import read_parquet
 from wfcv_assets.store.manifests import Chunk, TableManifest
-from wfcv_assets.store.snapshot import Snapshot, Stage
+from wfcv_assets.store.snapshot import Snapshot, Stage, staging
 
 Kind = TypeVar("Kind", bound=TableManifest)
 
@@ -99,10 +101,19 @@ class ChunkedTable(Snapshot[Kind]):
 class ChunkWriter:
     """Stages the next version of `previous`, chunk by chunk in time order."""
 
-    def __init__(self, previous: ChunkedTable[Any], stage: Stage, session: Session) -> None:
-        self.chunks: list[Chunk] = []
-        self._previous, self._stage, self._session = previous, stage, session
+    def __init__(
+        self, previous: ChunkedTable[Any], stage: Stage, session: Session, thread: Executor
+    ) -> None:
+        self._previous, self._stage, self._session, self._thread = previous, stage, session, thread
         self._known = {chunk.file: chunk for chunk in previous.chunks}
+        self._chunks: list[Chunk] = []
+        self._writing: Future[Chunk] | None = None
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        """Those added so far, once the last of them is written."""
+        self._finish_writing()
+        return self._chunks
 
     def add(self, file: str, key: str, compute: Callable[[], pd.DataFrame]) -> None:
         """Keep the stored chunk that was built from `key`, or else compute it."""
@@ -111,13 +122,29 @@ class ChunkWriter:
             self._stage.link(file, self._previous.folder / file)
             self.chunks.append(chunk)
         elif not (frame := compute()).empty:
-            from wfcv_assets.store.schemas import validated  # pandera is slow to import
-
-            self._stage.write(file, validated(frame.reset_index(), self._previous.target.name))
-            self.chunks.append(Chunk(file=file, key=key, **_described(frame, self._session)))
+            self._finish_writing()
+            self._writing = self._thread.submit(self._write, file, key, frame)
 
     def publish(self, manifest: TableManifest) -> None:
         self._stage.publish(_with_chunks(manifest, self.chunks))
+
+    def _finish_writing(self) -> None:
+        if self._writing:
+            self._chunks.append(self._writing.result())
+            self._writing = None
+
+    def _write(self, file: str, key: str, frame: pd.DataFrame) -> Chunk:
+        from wfcv_assets.store.schemas import validated  # pandera is slow to import
+
+        self._stage.write(file, validated(frame.reset_index(), self._previous.target.name))
+        return Chunk(file=file, key=key, **_described(frame, self._session))
+
+
+@contextmanager
+def writing_chunks(previous: ChunkedTable[Any], session: Session) -> Iterator[ChunkWriter]:
+    """Each chunk is written on another thread while the next is computed."""
+    with staging(previous.target) as stage, ThreadPoolExecutor(1) as thread:
+        yield ChunkWriter(previous, stage, session, thread)
 
 
 def split_chunks(
