@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import wfcv_assets as wfcv
+from wfcv_assets.cv.thinning import Thinning
 from wfcv_assets.cv.training import Features, training_set
 from wfcv_assets.targets.task import Task
 from wfcv_assets.targets.weights import uniqueness
@@ -97,11 +98,13 @@ def test_the_splitter_trains_on_the_events_that_the_method_does():
 def test_weights_multiply_those_of_thinning():
     rows, task = LABELS.dropna(), Task.parse({"side": "long"})
     features = Features(["row"], lambda times: rows.index.searchsorted(times)[:, None])
-    given = rows, task.limits(rows["outcome"].to_numpy()), features, task, 4, 1
-    own = np.arange(len(rows), dtype=float)
+    given = rows, task.limits(rows["outcome"].to_numpy()), features, task, Thinning(4)
+    own = np.arange(len(rows)) + 1.0
     thinned, weighted = training_set(*given), training_set(*given, own)
-    assert set(thinned.weights) == {1, 4}
-    assert weighted.weights.tolist() == (thinned.weights * thinned.features[:, 0]).tolist()
+    assert set(thinned.weights.round()) == {1, 4}
+    np.testing.assert_allclose(
+        weighted.weights, thinned.weights * own[thinned.features[:, 0]], 1e-6
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

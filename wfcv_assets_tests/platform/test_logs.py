@@ -111,6 +111,7 @@ def test_another_experiment_takes_no_log_and_two_heirs_stop_the_run(project):
     assert project.table("issued", "one").equals(issued)
 
 
+@pytest.mark.thorough
 def test_trials_count_together_on_the_same_bars_only(project):
     (until("2023-04-05") * 2).to_parquet(project.root / "es.parquet")
     project.config["datasets"] |= {"twin": {"bars": "data/raw"}, "es": {"bars": "es.parquet"}}

@@ -5,6 +5,7 @@ import shutil
 
 import dagster as dg
 import pandas as pd
+import pytest
 
 from wfcv_assets.cli.local import runner
 from wfcv_assets.cv.recipe import Recipe
@@ -61,6 +62,7 @@ def test_a_revised_bar_of_the_same_session_renews_the_report(project, ticker):
     assert ticker.settle()[0] == ["long_update", "reports"]
 
 
+@pytest.mark.thorough
 def test_an_update_may_retire_the_fold_that_it_ranges_over(project, ticker):
     project.write_bars(until("2023-03-29"))
     assert jobs_of(project)[0] == ["long_update", "reports"]
@@ -70,6 +72,7 @@ def test_an_update_may_retire_the_fold_that_it_ranges_over(project, ticker):
     assert not ticker.settle()[0]
 
 
+@pytest.mark.thorough
 def test_experiments_on_one_dataset_read_its_bars_once(project):
     project.config["experiments"]["short"] = project.config["experiments"]["long"] | {
         "side": "short"

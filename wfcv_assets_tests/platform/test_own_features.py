@@ -42,6 +42,7 @@ def test_builtin_features_fed_back_on_close_stamped_bars_predict_the_same(projec
     assert project.table("oos").equals(finished.table("oos"))
 
 
+@pytest.mark.thorough
 def test_bars_wait_for_a_late_file_and_odd_names_survive(project, finished):
     names = ["<script>alert(1)</script>", "=1+1", "Größe", 'a"b', "ret[5,m]"]
     table = builtin_as_file(finished).set_index("known_at").iloc[:, 1:6].set_axis(names, axis=1)

@@ -18,6 +18,7 @@ def resampling(new_project, size, **settings):
     return project
 
 
+@pytest.mark.thorough
 def test_a_bar_is_issued_when_it_is_over_and_equals_one_made_by_hand(new_project, tmp_path):
     project = resampling(new_project, "1h")
     noon, published = FINE.index[NOON], project.plan().published.manifest

@@ -82,6 +82,7 @@ def test_a_run_equals_the_oracle(new_project, target, horizon):
         ),
     ],
 )
+@pytest.mark.thorough
 def test_the_notebook_route_agrees_exactly_and_the_audit_passes(new_project, returns, folds, model):
     # Five-minute bars fill several blocks, whose seams must not show.
     bars = wfcv.synthetic_bars(12, "5min", start="2023-02-05").iloc[:-300]

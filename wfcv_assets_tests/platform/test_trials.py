@@ -12,6 +12,7 @@ from wfcv_assets_tests.sandbox import HISTORY, until
 MINE = "def build(bars):\n    return bars[['volume']] * {}\n"
 
 
+@pytest.mark.thorough
 def test_a_copy_in_another_format_and_size_counts_and_outdates_the_report(project):
     hours = until("2023-04-05")[["open", "high", "low", "close"]]
     hours.round(2).to_csv(project.root / "copy.csv")
