@@ -31,14 +31,15 @@ def run(experiments: tuple[str, ...], as_json: bool) -> int:
     from wfcv_assets.functions.loading import diverted_output
     from wfcv_assets.notify.tell import seeing_calls_through
 
-    try:
-        with diverted_output(), seeing_calls_through():  # a user's model may print
-            summary = _run(experiments)
-    except Exception as error:
-        if as_json:
-            click.echo(json.dumps({"ok": False, "error": explain(error)}))
-        raise
-    click.echo(json.dumps(summary) if as_json else _describe(summary))
+    with seeing_calls_through():  # the summary does not wait for `notify`
+        try:
+            with diverted_output():  # a user's model may print
+                summary = _run(experiments)
+        except Exception as error:
+            if as_json:
+                click.echo(json.dumps({"ok": False, "error": explain(error)}))
+            raise
+        click.echo(json.dumps(summary) if as_json else _describe(summary))
     results = summary["experiments"] | summary["studies"]
     failed = {name: one["error"] for name, one in results.items() if not one["ok"]}
     for cause in dict.fromkeys(failed.values()):

@@ -8,7 +8,7 @@ from threading import Thread
 from typing import NamedTuple
 
 from wfcv_assets.project import project_home
-from wfcv_assets.store.outbox import PATIENCE_SECONDS, outbox_file
+from wfcv_assets.store.outbox import PATIENCE_SECONDS, SHORT_PATIENCE_SECONDS, Outbox, outbox_file
 
 _MOST_OUTPUT_BYTES = 1 << 20
 
@@ -26,6 +26,8 @@ _deliveries: list[_Delivery] = []
 def dispatch(root: Path) -> None:
     home = project_home(root)
     path = outbox_file(home).with_name("output.log")
+    hung = any(call.hangs for call in Outbox.read(home).taken)
+    patience = SHORT_PATIENCE_SECONDS if hung else PATIENCE_SECONDS
     with path.open("ab") as output:
         if (offset := output.tell()) > _MOST_OUTPUT_BYTES:
             offset = output.truncate(0)
@@ -38,7 +40,7 @@ def dispatch(root: Path) -> None:
             start_new_session=True,
         )
     (ended := Thread(target=process.wait, daemon=True)).start()
-    _deliveries.append(_Delivery(ended, time.monotonic() + PATIENCE_SECONDS, path, offset))
+    _deliveries.append(_Delivery(ended, time.monotonic() + patience, path, offset))
     del _deliveries[1:-10]  # a sensor never waits for them
 
 

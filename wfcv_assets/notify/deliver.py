@@ -2,6 +2,8 @@
 
 import faulthandler
 import inspect
+import os
+import signal
 import sys
 import time
 import traceback
@@ -11,9 +13,18 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
+from filelock import BaseFileLock, FileLock, Timeout
+
 from wfcv_assets.errors import explain, listing
 from wfcv_assets.functions.importing import Modules, UserImporter
-from wfcv_assets.store.outbox import PATIENCE_SECONDS, Call, editing
+from wfcv_assets.store.outbox import (
+    PATIENCE_SECONDS,
+    SHORT_PATIENCE_SECONDS,
+    Call,
+    Outbox,
+    editing,
+    outbox_file,
+)
 
 _SECONDS_TO_LIVE = 60  # after its last call began
 
@@ -27,21 +38,46 @@ class Event(dict[str, Any]):
 
 
 def deliver(root: Path, home: Path) -> None:
-    began, threads = time.time(), []
-    while call := _take(home, began):
+    """Make the calls in a child process, and go on in another if a call ends that one."""
+    began, tried = time.time(), None
+    if not hasattr(os, "fork"):
+        _make_calls(root, home, began)
+        return
+    while (oldest := Outbox.read(home).pending[:1]) and oldest != tried:
+        tried = oldest
+        if not (child := os.fork()):
+            os.setpgid(0, 0)
+            _make_calls(root, home, began)
+            return
+        if os.waitpid(child, 0)[1]:
+            with suppress(OSError):  # the programs that a call was waiting for, if any
+                os.killpg(child, signal.SIGKILL)
+
+
+def _make_calls(root: Path, home: Path, began: float) -> None:
+    """One process at a time has the turn, which keeps the events in order."""
+    turn = FileLock(outbox_file(home).with_name("turn.lock"))
+    try:
+        turn.acquire(blocking=False)
+    except Timeout:
+        return
+    threads: list[Thread] = []
+    while call := _take(home, began, turn):
         # Its watchdog ends the process even while compiled code holds the interpreter.
         faulthandler.dump_traceback_later(_SECONDS_TO_LIVE, exit=True)
-        threads.append(thread := Thread(target=_make, args=(call, root, home)))
+        hanging = [thread for thread in threads if thread.is_alive()]
+        threads = [*hanging, thread := Thread(target=_make, args=(call, root, home))]
         thread.start()
-        thread.join(PATIENCE_SECONDS)
+        thread.join(SHORT_PATIENCE_SECONDS if hanging else PATIENCE_SECONDS)
     for thread in threads:
         thread.join()
 
 
-def _take(home: Path, began: float) -> Call | None:
+def _take(home: Path, began: float, turn: BaseFileLock) -> Call | None:
     """The oldest event. What earlier processes failed to tell its experiments is forgotten."""
     with editing(home) as outbox:
         if not outbox.pending:
+            turn.release()  # before another event can be queued, so that its process gets the turn
             return None
         call = outbox.pending.pop(0)
         call.started, told = time.time(), set(call.experiments)
@@ -56,7 +92,8 @@ def _make(call: Call, root: Path, home: Path) -> None:
     error = ""
     try:
         file, _, name = call.function["function"].rpartition(":")
-        send = getattr(_load(root / Path(file).expanduser(), root), name)
+        path = root / Path(file).expanduser()
+        send = getattr(_load(path, root, path.stat().st_mtime_ns), name)
         result = send(_event(call), **_inputs(call.function["inputs"], root))
         if inspect.iscoroutine(result):
             import asyncio
@@ -84,7 +121,8 @@ def _event(call: Call) -> Event:
 
 
 @cache
-def _load(path: Path, root: Path) -> object:
+def _load(path: Path, root: Path, _written: int) -> object:
+    """Again once it is edited, so that a mended function gets the rest of a backlog."""
     sys.path[:0] = [str(path.parent), str(root)]
     return UserImporter([], Modules()).load(path)
 

@@ -18,8 +18,7 @@ from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.snapshot import Snapshot
 from wfcv_assets.store.status import DIRECTIONS, as_json, experiment_status, stall_of
 
-# An update that spans more than this is history. So is a live feed's signal that is this late.
-_LONGEST_CATCH_UP, _LATEST_LIVE = timedelta(weeks=1), timedelta(days=1)
+_LONGEST_CATCH_UP = timedelta(weeks=1)  # an update that spans more is history
 
 
 class News(NamedTuple):
@@ -36,7 +35,8 @@ def new_signals(project: Project, name: str, listener: Listener) -> list[News]:
         return []
     until, found = pd.Timestamp(published.issued_until), []
     made_by = fingerprint(published.trial, published.holdout, published.opened)
-    if listener.until and (since := pd.Timestamp(listener.until)) < until:
+    since = pd.Timestamp(listener.until or _issued_before(Plan(project, name), listener) or until)
+    if since < until:
         replayed = made_by != listener.made_by or until - since > _LONGEST_CATCH_UP
         found = list(_fired(Plan(project, name), since, until, replayed))
     listener.until, listener.made_by = until.isoformat(), made_by
@@ -77,6 +77,12 @@ def _seems_amiss(project: Project, name: str) -> bool:
         return True
 
 
+def _issued_before(plan: Plan, listener: Listener) -> pd.Timestamp | None:
+    """Where a new listener begins. A renamed experiment gets its log only as it first publishes."""
+    rows = recently_issued(plan)
+    return max(rows["ts"][rows["issued_at"] < pd.Timestamp(listener.began)], default=None)
+
+
 def _fired(plan: Plan, since: pd.Timestamp, until: pd.Timestamp, replayed: bool) -> Iterator[News]:
     rows = recently_issued(plan)
     rows = rows[rows["ts"].between(since, until, "right") & (rows["direction"] != 0)]
@@ -85,9 +91,11 @@ def _fired(plan: Plan, since: pd.Timestamp, until: pd.Timestamp, replayed: bool)
     freshness = Freshness(plan, *rows[["ts", "known_at"]].iloc[-1])
     for row in pa.Table.from_pandas(rows, preserve_index=False).to_pylist():
         delay = row["issued_at"] - row["known_at"]
-        overdue = delay > freshness.limit
+        # A live feed's signal does not age over a weekend, and is history after a session.
+        age = freshness.between(row["known_at"], row["issued_at"]) if freshness.is_live else delay
+        overdue = age > freshness.limit
         late = overdue and freshness.is_live
-        if not (overdue and replayed) and not (late and delay > _LATEST_LIVE):
+        if not (overdue and replayed) and not (late and age > plan.session.length):
             yield News("signal", _describe(row, delay if late else None), as_json(row), late)
 
 

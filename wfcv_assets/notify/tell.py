@@ -10,7 +10,7 @@ from wfcv_assets.graph import Asset, lineage
 from wfcv_assets.notify.courier import dispatch, wait_briefly
 from wfcv_assets.notify.news import News, failure, new_signals, new_troubles
 from wfcv_assets.project import Project, find_root, project_home
-from wfcv_assets.store.logs import now
+from wfcv_assets.store import logs
 from wfcv_assets.store.outbox import Call, Listener, Outbox, editing, outbox_file
 
 
@@ -96,7 +96,7 @@ def _listener(outbox: Outbox, project: Project, name: str) -> Listener | None:
     with suppress(WfcvError):
         if named := project.notify(name):
             function = named.model_dump(mode="json")
-            listener = outbox.listeners.setdefault(name, Listener(function))
+            listener = outbox.listeners.setdefault(name, Listener(function, logs.now().isoformat()))
             listener.function, listener.study = function, project.study_of(name)
     return outbox.listeners.get(name)
 
@@ -108,5 +108,5 @@ def _queue(outbox: Outbox, name: str, news: list[News]) -> None:
         if study and not signal and (call := next(alike, None)):
             call.experiments.append(name)
         else:
-            at = now().isoformat()
+            at = logs.now().isoformat()
             outbox.pending.append(Call(function, [name], study, kind, text, at, signal, late))

@@ -23,10 +23,14 @@ class Freshness:
         hours = plan.settings.canonical("returns")["hours"]
         self._schedule = Schedule(plan.session, self._bar_size, pd.Timestamp(ts), hours)
 
+    def between(self, start: datetime, end: datetime) -> timedelta:
+        """In market time."""
+        return self._schedule.between(pd.Timestamp(start), pd.Timestamp(end))
+
     @cached_property
     def age(self) -> timedelta:
         """The market time since the last signal was known."""
-        return self._schedule.between(self._known_at, self._now)
+        return self.between(self._known_at, self._now)
 
     @cached_property
     def limit(self) -> timedelta:
@@ -87,7 +91,7 @@ class Freshness:
         """How far the bars have run ahead of a late input. This needs no clock."""
         scored = min(one.known_until for one in self._plan.brought if one.known_until)
         last = self._plan.dataset.bars.last + self._bar_size
-        return self._schedule.between(pd.Timestamp(scored), last)
+        return self.between(scored, last)
 
     def _delays(self) -> dict[str, float | None]:
         """How long after its bar closed, and after its data came, the last row was issued."""

@@ -16,6 +16,7 @@ from filelock import FileLock
 
 # A call that takes longer is not waited for, and shows as a fault until it returns.
 PATIENCE_SECONDS = 3
+SHORT_PATIENCE_SECONDS = 0.5  # for the calls after one that has not returned
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Listener:
     """An experiment with `notify`. It knows of the signals `until` a bar, `made_by` some trial."""
 
     function: dict[str, Any]
+    began: str
     study: str | None = None
     until: str | None = None
     made_by: str = ""
@@ -43,6 +45,11 @@ class Call:
     late: bool = False
     started: float = 0
     error: str = ""
+
+    @property
+    def hangs(self) -> bool:
+        """Of one that is taken. The margin lets a run that gave up on it find that so."""
+        return not self.error and time.time() - self.started > PATIENCE_SECONDS / 2
 
 
 @dataclass
@@ -65,8 +72,7 @@ class Outbox:
 
     def fault(self, experiment: str) -> str | None:
         for call in reversed(self.taken):
-            overdue = time.time() - call.started > PATIENCE_SECONDS / 2
-            if experiment in call.experiments and (call.error or overdue):
+            if experiment in call.experiments and (call.error or call.hangs):
                 problem = call.error or "did not return: it hangs, or its process was ended"
                 when = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(call.started))
                 return f"{call.function['function']} {problem} ({call.kind} event, {when} UTC)."
