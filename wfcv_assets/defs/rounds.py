@@ -17,6 +17,7 @@ from wfcv_assets.store.status import Status
 
 # The longest is for what no stamp shows, such as a stored file that is damaged in place.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1, 300
+_GRACE = timedelta(seconds=15)  # for a run to take up a live feed's new bar
 
 
 class Rounds:
@@ -28,6 +29,7 @@ class Rounds:
         self._patterns: set[str] = set()
         self._paths: set[Path] = set()
         self._state: object = None
+        self._changed_at = logs.now()
 
     def restart_if_changed(self, history: object) -> bool:
         """Make all due if a file, a result or this token of Dagster's `history` has changed."""
@@ -37,12 +39,21 @@ class Rounds:
         with suppress(WfcvError, OSError):
             self._find_paths(Project.load(self._root))
         self._state = history, [settings, *self._stamp()[1:]]
+        self._changed_at = logs.now()
         self._next_look.clear()
         return True
 
     def due(self) -> list[str]:
         now = logs.now()
         return [name for name in self._experiments if self._next_look.get(name, now) <= now]
+
+    def put_off(self, name: str, status: Status) -> bool:
+        """Look again soon, and say so, if a live feed is only just behind, as at every bar."""
+        decided = any(status.get(key) for key in ("up_to_date", "report_due", "stalled", "errors"))
+        if decided or not status["live"] or logs.now() >= self._changed_at + _GRACE:
+            return False
+        self._next_look[name] = self._changed_at + _GRACE
+        return True
 
     def seen(self, name: str, status: Status) -> None:
         """Market time never outruns the clock, so nothing stalls within its allowance."""

@@ -67,6 +67,8 @@ def show_status(
             statuses = _statuses(root, due)
             tell_at(root, due, [name for name in due if statuses[name]["errors"]])
             for name, status in statuses.items():
+                if rounds.put_off(name, status):
+                    continue
                 # Midway through a run all is out of date, but one that hangs must not hide a stall.
                 held_back = busy and not status.get("stalled")
                 if held_back or report_status(instance, deployment.key(Asset(name, "oos")), status):

@@ -1,4 +1,4 @@
-"""Signals that are news, though a weekend or a new name comes between."""
+"""What is news of a live feed: a signal after a weekend or a new name, but not every bar."""
 
 import pytest
 
@@ -10,6 +10,7 @@ from wfcv_assets_tests.platform.test_alerts import (  # noqa: F401
     fired,
     listen,
 )
+from wfcv_assets_tests.sandbox import until
 
 
 def signals(project):
@@ -34,3 +35,17 @@ def test_a_new_name_loses_and_repeats_no_live_signal(new_project, clock):  # noq
     clock("2023-04-01 00:01")
     feed(project, "2023-04-01")
     assert [ts for ts, _ in signals(project)] == fired(project, "2023-03-30", "named") != []
+
+
+@pytest.mark.thorough
+def test_a_new_bar_shows_only_if_no_run_takes_it_up(project, ticker, clock):  # noqa: F811
+    project.set(max_age="3h")
+    clock("2023-04-05 01:00:00")
+    ticker.tick("show_status")
+    written = (last := ticker.instance.event_log_storage.get_maximum_record_id)()
+    project.write_bars(until("2023-04-05 01:00"))
+    ticker.tick("show_status")
+    assert last() == written
+    clock("2023-04-05 01:00:16")
+    ticker.tick("show_status")
+    assert last() == written + 1
