@@ -109,6 +109,7 @@ class _Search:
         self._stamps = instants_of(history.bars.index)
         self._noise = rounding_noise(full.outcome)
         self._rows_left = 0
+        self._compared: set[int] = set()  # cuts whose labels have been reproduced, or have leaked
         self.leaks: list[Overrun] = []
         self.last_error: str | None = None
         # The last row that each label may read, and the first label to end at each row.
@@ -130,15 +131,16 @@ class _Search:
         if (rows := self._differences(self._full.rows(0, cut + 1), short, cut)).size:
             time, last = self._history.bars.index[[row := rows[0], cut]]
             self.leaks.append(Overrun(time, last, self._full.describe(row), short.describe(row)))
+        self._compared.add(cut)
         return True
 
     def explore(self) -> None:
         self._try(self._cuts()[:_CUTS])
 
-    def settles(self, cuts: Iterable[int]) -> bool:
-        """Whether the function runs at these cuts, and shows no leak."""
+    def settles(self, cuts: range) -> bool:
+        """Whether the labels are proved at each cut. A long memory may make that too dear."""
         self._try(cuts)
-        return not self.leaks and self.last_error is None
+        return not self.leaks and self._compared.issuperset(cuts)
 
     def _try(self, cuts: Iterable[int]) -> None:
         """Try the cuts on cheap excerpts, then in full where those settle nothing."""
@@ -182,6 +184,7 @@ class _Search:
         try:
             short = self._run(start, cut + 1).rows(*tested)
             if not self._differences(self._full.rows(first, cut + 1), short, cut).size:
+                self._compared.add(cut)
                 return True
             stop = min(cut + _SHORTEST_WARM_UP, len(self._stamps))
             moving = self._differences(self._run(start, stop).rows(*tested), short, cut).size

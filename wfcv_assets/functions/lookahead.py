@@ -62,7 +62,7 @@ def find_leaks(
     cleared = clear(values.length - history.waiting)
     if since and clear(since.start + 1) == history.cleared:
         # The first is cleared, and the last has no future to read.
-        if search.settles({cut: set(values.names) for cut in since[1:-1]}):
+        if search.settles(since[1:-1]):
             return Findings(cleared=cleared)
     elif history.cleared and 0 < history.cleared.rows < values.length:
         search.rerun(history.cleared.rows - 1)  # later bars may be why the values are others
@@ -84,6 +84,7 @@ class _Search:
         self._noise = cache(lambda name: rounding_noise(values.read(name)))
         self._found: dict[str, Leak] = {}
         self._tried: set[int] = set()
+        self._compared: set[int] = set()  # cuts whose last row has been reproduced, or has leaked
         self._rows_left = self._calls_left = 0
         self.last_error: str | None = None
 
@@ -106,6 +107,7 @@ class _Search:
             self.last_error = str(error)
             return False
         self._found |= {leak.column: leak for leak in leaks}
+        self._compared.add(cut)
         return True
 
     def require_repeatable(self) -> None:
@@ -131,10 +133,14 @@ class _Search:
         calls = min(_CALLS + _CALLS_PER_COLUMN * len(self._values.names), _MOST_CALLS) + further
         self._try(telling_cuts(self._history, self._values, first, further), first, calls)
 
-    def settles(self, cuts: dict[int, set[str]]) -> bool:
-        """Whether the function runs at these cuts, and shows no leak."""
-        self._try(cuts, first=0, calls=_MOST_CALLS)
-        return not self._found and self.last_error is None
+    def settles(self, cuts: range) -> bool:
+        """Whether each of these rows is proved causal. A long memory may make that too dear."""
+        # Too short an excerpt can agree by chance, as on a flag that is off. Real history cannot.
+        for cut in late_cuts(self._history, self._values) if cuts else ():
+            if cut in cuts:
+                self.rerun(cut)
+        self._try({cut: set(self._values.names) for cut in cuts}, first=0, calls=_MOST_CALLS)
+        return not self._found and self._compared.issuperset(cuts)
 
     def _try(self, cuts: dict[int, set[str]], first: int, calls: int) -> None:
         """Try the cuts on cheap excerpts, then in full where those settle nothing."""
@@ -153,6 +159,8 @@ class _Search:
             if moving:
                 # An excerpt only raises suspicion: a leak is reported from real history alone.
                 self.rerun(cut)
+            elif not doubtful:
+                self._compared.add(cut)
             elif doubtful & aims:
                 unsettled.append((cut, doubtful & aims))
         # Excerpts never reproduce a long memory. A column that they seldom miss is more suspect.
