@@ -99,24 +99,26 @@ def localize(wall: np.ndarray, timezone: str | None, source: str) -> np.ndarray:
     utc = times.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT").tz_convert(None).values
     if not np.isnat(utc).any():
         return utc
-    order = slice(None, None, 1 if wall[0] <= wall[-1] else -1)
-    try:
-        utc = (
-            times[order]
-            .tz_localize(timezone, ambiguous="infer", nonexistent="NaT")
-            .tz_convert(None)
-            .values[order]
-        )
-    except ValueError:  # the repeated hour is there once: the later reading cannot look ahead
-        utc = (
-            times.tz_localize(timezone, ambiguous=False, nonexistent="NaT").tz_convert(None).values
-        )
+    utc, unclear = utc.copy(), np.flatnonzero(np.isnat(utc))
+    order = 1 if wall[0] <= wall[-1] else -1
+    # Each by itself, or one that a feed is still writing would move those of earlier years.
+    for hour in np.split(unclear, np.flatnonzero(np.diff(unclear) > 1) + 1):
+        utc[hour[::order]] = _repeated_hour(times[hour[::order]], timezone)
     if np.isnat(utc).any():
         raise WfcvError(
             f"{source}: {times[np.isnat(utc)][0]} does not exist in {timezone}, whose clocks "
             "skipped that hour. The stamps are on another clock: correct `timezone`."
         )
     return utc
+
+
+def _repeated_hour(times: pd.DatetimeIndex, timezone: str) -> np.ndarray:
+    """In UTC, with NaT for an hour that the clocks skipped instead."""
+    try:
+        local = times.tz_localize(timezone, ambiguous="infer", nonexistent="NaT")
+    except ValueError:  # it is there once: the later reading cannot look ahead
+        local = times.tz_localize(timezone, ambiguous=False, nonexistent="NaT")
+    return local.tz_convert(None).to_numpy()
 
 
 def _refuse(column: pa.ChunkedArray, row: int, source: str) -> NoReturn:
