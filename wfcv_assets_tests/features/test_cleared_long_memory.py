@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -19,6 +18,11 @@ pytestmark = pytest.mark.thorough
 OLD, NEW = 7_500, 60
 
 
+@pytest.fixture(scope="module")
+def bars():
+    return _as_table(synthetic_bars(2, "1min"), CME_GLOBEX)[: OLD + NEW]
+
+
 def taken_away(bars, odd):
     """Off in too short an excerpt, and off again because the next bar is not odd."""
     return (odd & odd.shift(-1, fill_value=True) & bars["close"].rolling(600).mean().notna()) * 1.0
@@ -29,28 +33,34 @@ def spike(bars, odd):
     return level.mask(odd, level.shift(-1) * 100)
 
 
-def overrun(bars, odd):
-    close = bars["close"]
-    later = close.shift(-3).mask(odd, close.shift(-4) * 1e6)
-    outcome = later / close.expanding().sum()
-    return pd.DataFrame({"outcome": outcome, "label_end": bars.index.to_series().shift(-3)})
+def findings(checked, function, bars, cleared=None):
+    return checked(History(bars, {}, cleared=cleared), partial(open_given, function))[1]
 
 
-@pytest.mark.parametrize(
-    ("function", "checked"),
-    [(taken_away, checked_weights), (spike, checked_weights), (overrun, checked_labels)],
-)
-def test_an_update_stops_what_a_fresh_run_stops(function, checked):
-    bars = _as_table(synthetic_bars(2, "1min"), CME_GLOBEX)
-    odd = bars.index[OLD + np.array([40, 41])]
+@pytest.mark.parametrize("function", [taken_away, spike])
+def test_an_update_stops_what_a_fresh_run_stops(bars, function):
+    odd = bars.index[[OLD + 40, OLD + 41]]
 
     def given(bars):
         return function(bars, pd.Series(bars.index.isin(odd), bars.index))
 
-    def findings(rows, cleared=None):
-        return checked(History(bars[:rows], {}, cleared=cleared), partial(open_given, given))[1]
-
-    cleared = findings(OLD).cleared
+    check = partial(findings, checked_weights, given)
+    cleared = check(bars[:OLD]).cleared
     assert cleared
-    assert findings(OLD + NEW).leaks
-    assert findings(OLD + NEW, cleared).leaks
+    assert check(bars).leaks
+    assert check(bars, cleared).leaks
+
+
+def test_labels_that_are_left_unproved_get_the_whole_search(bars):
+    lengths = []
+
+    def label(bars):
+        lengths.append(len(bars))
+        close, ends = bars["close"], bars.index.to_series().shift(-3)
+        return pd.DataFrame({"outcome": close.shift(-3) / close.cumsum(), "label_end": ends})
+
+    cleared = findings(checked_labels, label, bars[:OLD]).cleared
+    assert cleared
+    lengths.clear()
+    assert not findings(checked_labels, label, bars, cleared).leaks
+    assert min(lengths) == 1  # only the whole search goes back to the first bar
