@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 import dagster as dg
 
-from wfcv_assets.defs.deployment import RANGE_TAGS, Deployment, experiment_tag
+from wfcv_assets.defs.deployment import RANGE_TAGS, Deployment, asset_at, experiment_tag
 from wfcv_assets.defs.history import History
 from wfcv_assets.graph import Asset, Phase, with_readers
 from wfcv_assets.project import Project
@@ -94,6 +94,25 @@ def _folds_to_make(plan: Plan, unsettled: bool, history: History) -> set[str]:
     for asset in FOLD_ASSETS:
         folds |= history.folds_behind(Asset(plan.name, asset), names)
     return folds or ({names[-1]} if unsettled or plan.oos_due else set())
+
+
+def sharing_ingest(deployment: Deployment, requests: list[dg.RunRequest]) -> list[dg.RunRequest]:
+    """For runs that start in any order: cut updates down to ingest, if others need only that.
+
+    Or an update would read newer bars before the others' folds had their turn, time after time.
+    """
+    plain = (one for one in requests if RANGE_TAGS[0] not in one.tags)
+    shared = {key for one in plain for key in one.asset_selection or ()}
+
+    def cut(one: dg.RunRequest) -> dg.RunRequest:
+        keys = [key for key in one.asset_selection or () if asset_at(key).phase == "ingest"]
+        if shared.isdisjoint(keys):
+            return one
+        tags = {name: value for name, value in one.tags.items() if name not in RANGE_TAGS}
+        job = deployment.job(asset_at(keys[0]))
+        return one.with_replaced_attrs(job_name=job, asset_selection=keys, tags=tags)
+
+    return list(map(cut, requests))
 
 
 def merge(requests: Iterable[dg.RunRequest]) -> list[dg.RunRequest]:

@@ -12,14 +12,14 @@ from wfcv_assets.defs.backfills import backfill_at_work
 from wfcv_assets.defs.deployment import Deployment, experiment_tag, tag_key
 from wfcv_assets.defs.history import History
 from wfcv_assets.defs.liveness import end_dead_runs
-from wfcv_assets.defs.next_runs import merge, next_run, plan_of
+from wfcv_assets.defs.next_runs import merge, next_run, plan_of, sharing_ingest
 from wfcv_assets.defs.outline import Versions
 from wfcv_assets.defs.watch import Watch
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.graph import PHASES, Graph, Phase
 from wfcv_assets.project import CONFIG_NAME, Project, is_locked
 from wfcv_assets.records import fingerprint
-from wfcv_assets.store.failures import read_failures
+from wfcv_assets.store.failures import Failure, read_failures
 from wfcv_assets.store.files import stat_fingerprint
 from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.studies import StudyPlan
@@ -27,6 +27,7 @@ from wfcv_assets.store.studies import StudyPlan
 # A file that cannot be followed counts as written once it has lain untouched this long.
 SETTLE_SECONDS = 4
 # Work that keeps failing on the same inputs is tried again after each of these, then no more.
+# Once it has failed on as many different inputs, even a change waits for the first of these.
 RETRY_SECONDS = (30, 300, 3600)
 # A run that has been out of the queue for this long, and holds no lock, holds up nothing.
 START_SECONDS = 120
@@ -56,7 +57,7 @@ def keep_current(deployment: Deployment, loaded: Graph, jobs: list[Any]) -> dg.S
         # A firm's daemon has others' sensors to serve.
         deadline = time.monotonic() + _TICK_SECONDS * (by_daemon and not deployment.shared)
         due = not (by_daemon and watch and watch.is_recent)
-        while due or (watch and watch.wait(deadline)):
+        while due or (watch and watch.wait(deadline) and not _is_stopped(context)):
             due, watch, fresh = False, None, Watch(deployment.root / CONFIG_NAME)
             found = _look(deployment, loaded, context.instance, fresh)
             if isinstance(found, list):
@@ -67,6 +68,17 @@ def keep_current(deployment: Deployment, loaded: Graph, jobs: list[Any]) -> dg.S
         return dg.SkipReason(reason)
 
     return sensor
+
+
+def _is_stopped(context: dg.SensorEvaluationContext) -> bool:
+    """Dagster lets a tick that is under way start its runs, however long it has been watching."""
+    here = context.code_location_origin
+    return any(
+        state.status.value == "STOPPED"
+        for state in context.instance.all_instigator_state()
+        if here and state.origin.location_name == here.location_name
+        if state.instigator_name == context.sensor_name
+    )
 
 
 def _look(
@@ -92,7 +104,7 @@ def _look(
     requests = [one for one in found if not isinstance(one, str)]
     for phase in _in_turn(deployment, instance):
         if due := [one for one in requests if one.tags[_PHASE_TAG] == phase]:
-            return merge(due)
+            return merge(sharing_ingest(deployment, due))
     return " ".join(map(str, found)) or "Everything is up to date."
 
 
@@ -164,26 +176,38 @@ def _being_written(plan: Plan, files: list[Path]) -> Path | None:
 def _holding_back(
     plan: Plan | StudyPlan, phase: Phase, inputs: str, history: History
 ) -> str | None:
-    """Why work that has just failed on these very inputs is not tried now."""
-    deployment = history.deployment
-    assets = [asset for asset in plan.graph if asset.phase == phase]
-    failures, jobs = read_failures(plan.project, assets), {deployment.job(assets[0])}
-    if phase == "ingest" or (phase == "folds" and failures):  # an update takes both phases
-        jobs.add(deployment.update_job(plan.name))
-    own = dg.RunsFilter(tags=experiment_tag(plan.name) | deployment.tag)
-    recent = history.instance.get_run_records(own, limit=(len(RETRY_SECONDS) + 1) * len(PHASES))
-    tries = [record for record in recent if record.dagster_run.job_name in jobs]
-
-    def failed_alike(record: dg.RunRecord) -> bool:
-        run = record.dagster_run
-        return not run.is_success and run.tags.get(tag_key("inputs", plan.name)) == inputs
-
-    failed = list(takewhile(failed_alike, tries))
-    if not failed:
+    """Why work that has just failed is not tried now."""
+    failed = _failed_tries(plan, phase, history)
+    tried = [record.dagster_run.tags.get(tag_key("inputs", plan.name)) for record in failed]
+    alike = len(list(takewhile(inputs.__eq__, tried)))
+    failures = _failures(plan, phase) or read_failures(plan.project, plan.graph)
+    # A growing file is a new input every time. Its next line may be the cure, so never give up.
+    changes_fail = failures and len(set(tried)) >= len(RETRY_SECONDS) > 0
+    if not (alike or changes_fail):
         return None
     cause = failures[0].message if failures else "Its last run did not finish."
-    if len(failed) > len(RETRY_SECONDS):
+    if alike > len(RETRY_SECONDS):
         return f"{plan.name} failed: {cause} It waits for a change, or for `wfcv run`."
     ended = failed[0].end_time or failed[0].update_timestamp.timestamp()
-    wait = ended + RETRY_SECONDS[len(failed) - 1] - time.time()
+    wait = ended + RETRY_SECONDS[max(alike - 1, 0)] - time.time()
     return f"{plan.name} failed: {cause} Next try in {wait:.0f} s." if wait > 0 else None
+
+
+def _failed_tries(plan: Plan | StudyPlan, phase: Phase, history: History) -> list[dg.RunRecord]:
+    """Its runs of that phase since the last that succeeded, latest first."""
+    deployment, most = history.deployment, len(RETRY_SECONDS) + 1
+    jobs = {deployment.job(asset) for asset in plan.graph if asset.phase == phase}
+    if phase == "ingest" or (phase == "folds" and _failures(plan, phase)):
+        jobs.add(deployment.update_job(plan.name))  # which takes both phases
+    tags = experiment_tag(plan.name) | deployment.tag
+    tries = [
+        record
+        for job in jobs
+        for record in history.instance.get_run_records(dg.RunsFilter(job_name=job, tags=tags), most)
+    ]
+    tries.sort(key=lambda record: -record.storage_id)
+    return list(takewhile(lambda record: not record.dagster_run.is_success, tries[:most]))
+
+
+def _failures(plan: Plan | StudyPlan, phase: Phase) -> list[Failure]:
+    return read_failures(plan.project, (asset for asset in plan.graph if asset.phase == phase))

@@ -186,6 +186,12 @@ class Plan:
         return not stands(self.report, self.report_key, self.edition_key if extended else None)
 
     @property
+    def report_trails(self) -> bool:
+        """Whether the stored report is from before the latest bars of this session."""
+        extended = self.published.manifest.begun_as
+        return bool(extended) and self.report.manifest.key != self.report_key
+
+    @property
     def current(self) -> bool:
         """Whether `oos` is what a run would publish now."""
         return not self.ingest_due and self.published.matches(self.oos_key)

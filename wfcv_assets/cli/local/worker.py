@@ -55,3 +55,6 @@ def execute(instance: dg.DagsterInstance, run_id: str) -> None:
                 pass
         finally:
             ended.set()
+    # Dagster passes over a run that was cancelled as it started, and leaves it unfinished.
+    if (run := instance.get_run_by_id(run_id)) and run.status.value == "CANCELING":
+        instance.report_run_canceled(run)
