@@ -31,7 +31,7 @@ def make_continuous(
 ) -> None:
     """Reduce `rows` to one per time, add `raw_close` and adjust the prices, all in place."""
     in_points = settings.unit == "points"
-    _fill_prices(rows, in_points=in_points)
+    fill_prices(rows, in_points=in_points)
     ready_made = settings.adjustment in ("ratio", "difference") or "raw_close" in rows
     front = np.ones(len(rows["ts"]), dtype=bool)
     if ready_made:
@@ -98,7 +98,7 @@ def _may_be_contracts(rows: Rows) -> bool:
     )
 
 
-def _fill_prices(rows: Rows, *, in_points: bool) -> None:
+def fill_prices(rows: Rows, *, in_points: bool) -> None:
     """A missing open, high or low becomes the close. Some vendors write it as 0."""
     untraded = (rows["open"] == 0) & (rows["high"] == 0) & (rows["low"] == 0)
     for name in ("high", "low", "open"):

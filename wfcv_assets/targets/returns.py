@@ -130,11 +130,15 @@ def compute_returns(
     settings: ReturnSettings,
     session: Session,
     unit: ReturnUnit,
+    sizes: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """`forward_returns` of any run of bars, with `outcome` whatever is labelled."""
+    """`forward_returns` of any run of bars, with `outcome` whatever is labelled.
+
+    Given each bar's `expected_size`, it needs no weeks of earlier bars.
+    """
     times, horizon = bars.index, Horizon.resolve(settings.horizon, bar_size)
     volatility = trailing_volatility(bars["close"].to_numpy(), settings.volatility_bars, unit)
-    prompt = _outcomes(bars, bar_size, horizon, settings, session, unit)
+    prompt = _outcomes(bars, bar_size, horizon, settings, session, unit, sizes)
     table = delayed(prompt, settings.entry_delay).assign(
         volatility=volatility,
         known_at=pd.DatetimeIndex(bars["known_at"]),
@@ -176,13 +180,16 @@ def _outcomes(
     settings: ReturnSettings,
     session: Session,
     unit: ReturnUnit,
+    sizes: np.ndarray | None,
 ) -> pd.DataFrame:
     """The outcome of entering as soon as each bar is known."""
     times, close = bars.index, bars["close"].to_numpy()
     max_gap = parse_duration(settings.max_gap) if settings.max_gap else default_max_gap(bar_size)
     end, known = horizon.reach(times, session, max_gap)
     entry, scale, columns = _entry_prices(bars, bar_size, unit), np.ones(len(bars)), {}
-    if settings.outcome != "return":
+    if sizes is not None:
+        scale = sizes
+    elif settings.outcome != "return":
         recent = settings.volatility_bars
         scale = expected_size(bars["close"], bar_size, horizon, recent, session, unit)
     if settings.outcome == "barrier":
