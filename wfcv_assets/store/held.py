@@ -62,18 +62,21 @@ class Held(Snapshot[Kind]):
         return table
 
     def _hold(self, name: str) -> None:
-        # Windows would not let a run remove a mapped file, so there it is read instead.
-        open_file = pa.memory_map if os.name == "posix" else pa.OSFile
-        with open_file(str(self.folder / name)) as file:
-            stat = os.fstat(file.fileno())
-            identity = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns
-            content = _mapped.setdefault(identity, file.read_buffer())
-        if self.checksums[name][:2] == (stat.st_size, stat.st_mtime_ns) or self._fits(
-            name, content
-        ):
+        identity = _identity(path := f"{self.folder}/{name}")
+        if (content := _mapped.get(identity)) is None:
+            # Windows would not let a run remove a mapped file, so there it is read instead.
+            with (pa.memory_map if os.name == "posix" else pa.OSFile)(path) as file:
+                identity = _identity(file.fileno())
+                content = _mapped.setdefault(identity, file.read_buffer())
+        if self.checksums[name][:2] == identity[:2] or self._fits(name, content):
             self._contents[name] = content
 
     def _fits(self, name: str, content: pa.Buffer) -> bool:
         if fits := digest(content) == self.checksums[name][2]:
             self._verified.add(name)
         return fits
+
+
+def _identity(file: str | int) -> tuple[int, ...]:
+    stat = os.stat(file)  # noqa: PTH116
+    return stat.st_size, stat.st_mtime_ns, stat.st_dev, stat.st_ino

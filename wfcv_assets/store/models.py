@@ -76,7 +76,6 @@ class PublishedModels:
         if not self.published.whole:
             raise WfcvError(f"{self.name} has no whole `folds` table stored. Use `wfcv run` first.")
         self.folds = self.published.take("folds.parquet").to_pandas().dropna(subset="model")
-        self._scores = self.published.take("candidate_scores.parquet").to_pandas()
 
     def of_fold(self, fold: str | int) -> FoldModel:
         """Given its date or `fold_id`, or -1 for the latest."""
@@ -104,7 +103,8 @@ class PublishedModels:
             return LightGbmLearner({}, {}, {}, (int(fold["rounds"]),)), 0
         settings = ExperimentSettings.parse(stored)
         learners = settings.recipe(self._model_function(settings)).learners
-        chosen = self._scores.loc[self._scores["fold"] == fold["fold"], "chosen"].argmax()
+        scores = self.published.read("candidate_scores.parquet", ["fold", "chosen"]).to_pandas()
+        chosen = scores.loc[scores["fold"] == fold["fold"], "chosen"].argmax()
         position, point = divmod(int(chosen), len(learners))
         return learners[point], position
 
