@@ -6,7 +6,7 @@ the cash open, so a model of returns scaled by it learns the clock instead of th
 
 from dataclasses import dataclass
 from itertools import pairwise
-from math import ceil
+from math import ceil, prod
 from typing import Self
 
 import numpy as np
@@ -32,8 +32,9 @@ def expected_size(
     volatility_bars: int,
     session: Session,
     unit: ReturnUnit,
+    last: int | None = None,
 ) -> np.ndarray:
-    """The standard deviation to expect of each bar's return over the horizon.
+    """The standard deviation to expect of the return over the horizon: each bar's, or the `last`.
 
     It is the usual size of the bars ahead at their times of day, times how large recent bars were
     for theirs. It is NaN at first, and final once `warm_up_rows` precede it.
@@ -41,10 +42,12 @@ def expected_size(
     prices, times = close.to_numpy(), close.index
     after_hole = lagged(last_row_before_hole(times), 1) < np.arange(len(times))
     sizes = np.where(after_hole, np.nan, np.abs(move(lagged(prices, 1), prices, unit)))
-    usual, ahead = _usual_sizes(sizes, times, bar_size, horizon, session)
-    recent = np.mean([_against_usual(sizes, usual, w) for w in _windows(volatility_bars)], axis=0)
+    windows, last = _windows(volatility_bars), last or len(times)
+    first = max(len(times) - last - max(windows), 0)
+    usual, ahead = _usual_sizes(sizes, times, bar_size, horizon, session, first)
+    recent = np.mean([_against_usual(sizes[first:], usual, w) for w in windows], axis=0)
     recent[:volatility_bars] = np.nan
-    return _DEVIATION_PER_SIZE * ahead * (_FADED + (1 - _FADED) * recent)
+    return (_DEVIATION_PER_SIZE * ahead * (_FADED + (1 - _FADED) * recent))[-last:]
 
 
 def warm_up_rows(bar_size: pd.Timedelta, volatility_bars: int) -> int:
@@ -73,24 +76,29 @@ def _usual_sizes(
     bar_size: pd.Timedelta,
     horizon: Horizon,
     session: Session,
+    first: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The usual size of each bar, and of the move over its horizon, by the days before its own."""
+    """The usual size of each bar from the `first`, and of its horizon's move, by earlier days."""
     # The market's own clock, with each day begun at the open, so daylight saving moves nothing.
     clock = session.wall_clock(times) - session.open_offset
     dates, slot_size = clock.normalize(), max(bar_size, _MINUTE)
     day, slot = pd.factorize(dates)[0], ((clock - dates) // slot_size).to_numpy()
+
+    known, shape = ~np.isnan(sizes), (day[-1] + 1, ceil(_DAY / slot_size))
+    cells = np.ravel_multi_index((day[known], slot[known]), shape)
+    totals, counts = (
+        np.bincount(cells, weights, prod(shape)).reshape(shape) for weights in (sizes[known], None)
+    )
+
+    clock, dates, day, slot = (values[first:] for values in (clock, dates, day, slot))
     # Where each bar ends, and where a clock horizon from there does, counted in slots.
     start = ((clock - dates) // bar_size + 1).to_numpy() * (bar_size / slot_size)
     length = horizon.clock or pd.Timedelta(0)
     end = start + (length - _days_off(clock, length, session)) / slot_size
 
-    known, shape = ~np.isnan(sizes), (day[-1] + 1, ceil(_DAY / slot_size))
-    totals, counts = np.zeros(shape), np.zeros(shape)
-    np.add.at(totals, (day[known], slot[known]), sizes[known])
-    np.add.at(counts, (day[known], slot[known]), 1)
-
-    usual, ahead = np.full((2, len(times)), np.nan)
-    for today, bounds in enumerate(pairwise(np.searchsorted(day, np.arange(shape[0] + 1)))):
+    usual, ahead = np.full((2, len(day)), np.nan)
+    edges = np.searchsorted(day, np.arange(day[0], shape[0] + 1))
+    for today, bounds in enumerate(pairwise(edges), day[0]):
         rows, past = slice(*bounds), slice(max(today - _USUAL_DAYS, 0), today)
         if today < _FEWEST_DAYS or not totals[past].any():
             continue
