@@ -5,6 +5,7 @@ import pandas as pd
 
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.ingest.columns import names_of
+from wfcv_assets.ingest.continuous import fill_prices
 from wfcv_assets.ingest.contracts import contract_of
 from wfcv_assets.ingest.placing import from_the_open
 from wfcv_assets.ingest.rows import PRICES, Rows, differ, show_time
@@ -33,13 +34,21 @@ def read_given(frame: pd.DataFrame, stored: Stored) -> tuple[Rows, pd.Timedelta]
     def column(*names: str) -> pd.Series | None:
         return next((frame[columns[name]] for name in names if name in columns), None)
 
+    def part(name: str) -> pd.Series | None:
+        """The dataset's `columns` come first, except in a frame that wfcv made."""
+        stated = "rawclose" not in columns and getattr(stored.dataset.columns, name, None)
+        return column(*[plain_name(stated)] if isinstance(stated, str) else [], *names_of(name))
+
     times = column(*_TIMES[: 1 if isinstance(frame.index, pd.DatetimeIndex) else None])
     stamps = frame.index if times is None else times
-    rows, size = _placed(stamps, column(*names_of("known_at")), stored)
+    rows, size = _placed(stamps, part("known_at"), stored)
     for name in BAR_COLUMNS[2:]:
-        if (values := column(*names_of(name))) is not None:
+        if (values := part(name)) is not None:
             rows[name] = _numbers(values, name)
-    contracts, symbols = column(*names_of("contract")), column(*names_of("symbol"))
+    if (ticks := part("tick_volume")) is not None:  # MetaTrader leaves the real volume at 0
+        volume = rows.get("volume", np.nan)
+        rows["volume"] = np.where(volume > 0, volume, _numbers(ticks, "tick_volume"))
+    contracts, symbols = part("contract"), part("symbol")
     rows["label"] = np.full(len(frame), None)
     if (labels := symbols if contracts is None else contracts) is not None:
         for label in labels.dropna().unique():  # a symbol may name only the product
@@ -134,6 +143,8 @@ def _completed(rows: Rows, stored: Stored) -> Rows:
             raise WfcvError(f"The bars lack {listing(needed)}, which the stored ones have.")
     volume = rows.get("volume", np.full(len(rows["ts"]), np.nan))
     filled = dict.fromkeys((*PRICES, "raw_close"), rows["close"]) | rows
+    fill_prices(filled, in_points=stored.dataset.unit == "points")
+    del filled["has_open"]
     return filled | {"volume": np.where(volume >= 0, volume, np.nan)}  # -1 means unknown
 
 

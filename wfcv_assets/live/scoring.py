@@ -12,6 +12,7 @@ from wfcv_assets.live.inputs import Inputs
 from wfcv_assets.live.rows import as_frame, cut, joined
 from wfcv_assets.live.seams import STORE_IT
 from wfcv_assets.live.stored import Stored
+from wfcv_assets.market.expected_size import expected_size
 from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.targets.returns import compute_returns, is_tradable, within_hours
 
@@ -38,23 +39,22 @@ def score(stored: Stored, own: Rows, recent: Rows, count: int, signals: Rows) ->
     has_row = np.ones(count, bool)
     if settings.hours:
         has_row = np.asarray(within_hours(bars.index[-count:], settings.hours, dataset.session))
-    if not has_row.any():
-        return signals
-    new = cut(cut(recent, slice(-count, None)), has_row)
-    refuse_bars(new["ts"] >= stored.fold_end, new, _NO_MODEL)
-    inputs, rows = Inputs(stored, own, bars, count), len(new["ts"])
-    last = bars.iloc[-count - _BARS_TO_TELL_OPENS :]
-    tradable = is_tradable(last, stored.bar_size, settings, dataset.session, dataset.unit)
-    new |= _predicted(stored, inputs.features()[has_row], inputs.events()[has_row]) | {
-        "fold": np.full(rows, stored.fold, object),
-        "contract": stored.contracts_at(new["ts"]),
-        "tradable": tradable[-count:][has_row],
-        "position": np.zeros(rows, np.int8),
-        "passed_over": np.zeros(rows, bool),
-    }
-    signals = joined(signals, new)
-    _fill_positions(signals, stored, bars, count)
-    return signals
+    if has_row.any():
+        new = cut(cut(recent, slice(-count, None)), has_row)
+        refuse_bars(new["ts"] >= stored.fold_end, new, _NO_MODEL)
+        inputs, rows = Inputs(stored, own, bars, count), len(new["ts"])
+        last = bars.iloc[-count - _BARS_TO_TELL_OPENS :]
+        tradable = is_tradable(last, stored.bar_size, settings, dataset.session, dataset.unit)
+        new |= _predicted(stored, inputs.features()[has_row], inputs.events()[has_row]) | {
+            "fold": np.full(rows, stored.fold, object),
+            "contract": stored.contracts_at(new["ts"]),
+            "tradable": tradable[-count:][has_row],
+            "position": np.zeros(rows, np.int8),
+            "passed_over": np.zeros(rows, bool),
+        }
+        signals = joined(signals, new)
+    # Also on bars with no row, since a delayed entry may fall on one.
+    return _with_positions(signals, stored, bars, count)
 
 
 def _predicted(stored: Stored, features: pd.DataFrame, events: np.ndarray) -> Rows:
@@ -70,8 +70,9 @@ def _predicted(stored: Stored, features: pd.DataFrame, events: np.ndarray) -> Ro
     }
 
 
-def _fill_positions(signals: Rows, stored: Stored, bars: pd.DataFrame, count: int) -> None:
+def _with_positions(signals: Rows, stored: Stored, bars: pd.DataFrame, count: int) -> Rows:
     """Those of the last `count` bars' rows, from the signals that can still bear on them."""
+    signals = signals | {name: signals[name].copy() for name in ("position", "passed_over")}
     times = bars.index[-count - stored.holding.memory :]
     instants = instants_of(times)
     rows = slice(signals["ts"].searchsorted(instants[0]), None)
@@ -80,12 +81,20 @@ def _fill_positions(signals: Rows, stored: Stored, bars: pd.DataFrame, count: in
     sides[places] = live["direction"] * (live["tradable"] & ~live["passed_over"])
     touched = None
     if stored.settings.outcome == "barrier" and sides[:-1].any():
-        dataset = stored.dataset
-        given = stored.bar_size, stored.settings, dataset.session, dataset.unit
-        touched = touch_times(compute_returns(bars, *given).reindex(times))
+        touched = touch_times(_latest_returns(stored, bars, len(times)).reindex(times))
     position, passed_over = stored.holding.follow(times, sides, touched)
     new = places >= len(times) - count
     live["position"][new] = position[places[new]]
     # Once flat, no trade that was entered matters any more, and its barriers need no finding.
     over = (position[-1] == 0) & (places + stored.holding.delay < len(times))
     live["passed_over"] |= passed_over[places] | over
+    return signals
+
+
+def _latest_returns(stored: Stored, bars: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Those of the last `count` bars, whose barriers rest on all the others."""
+    settings, size, count = stored.settings, stored.bar_size, count + _BARS_TO_TELL_OPENS
+    market = stored.dataset.session, stored.dataset.unit
+    horizon, recent = stored.holding.horizon, settings.volatility_bars
+    sizes = expected_size(bars["close"], size, horizon, recent, *market, last=count)
+    return compute_returns(bars.iloc[-count:], size, settings, *market, sizes)

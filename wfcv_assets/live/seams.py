@@ -15,6 +15,7 @@ from wfcv_assets.live.given import refuse_bars
 from wfcv_assets.live.rows import in_utc
 from wfcv_assets.live.stored import Stored
 from wfcv_assets.market.prices import ReturnUnit, move
+from wfcv_assets.market.schedule import Schedule
 from wfcv_assets.market.sessions import Session, instants_of
 from wfcv_assets.validation import describe_duration
 
@@ -41,16 +42,35 @@ def refuse_revisions(given: Rows, known: Rows, unit: ReturnUnit) -> None:
 def refuse_holes(new: Rows, ended: np.datetime64, size: pd.Timedelta, stored: Stored) -> None:
     """Time in which the market is shut, or in which the dataset never has bars, is no hole."""
     session, ends = stored.dataset.session, np.append(ended, new["known_at"][:-1])
+    step = min(size, _HOUR).to_timedelta64()
     for row in np.flatnonzero(new["ts"] > ends):
-        skipped = np.arange(ends[row], new["ts"][row], min(size, _HOUR).to_timedelta64())
+        skipped = np.arange(ends[row], new["ts"][row], step)
         recent = stored.bars_between(stored.last_bar - _HOURS_REMEMBERED, stored.last_bar)
         usual = _slots(recent["ts"], stored.bar_size, session)
-        if (missing := skipped[np.isin(_slots(skipped, stored.bar_size, session), usual)]).size:
+        missing = skipped[np.isin(_slots(skipped, stored.bar_size, session), usual)]
+        if missing.size and not _on_holiday(missing, ends[row], new["ts"][row], size, session):
             raise WfcvError(
                 f"There is a hole: {describe_duration(size)} bars are missing from "
                 f"{show_time(missing[0])} until that of {show_time(new['ts'][row])}. Pass them "
-                "first. If nothing traded then, as on a holiday, pass allow_holes=True."
+                "first. If nothing traded then, pass allow_holes=True."
             )
+
+
+def _on_holiday(
+    missing: np.ndarray,
+    ended: np.datetime64,
+    resumed: np.datetime64,
+    size: pd.Timedelta,
+    session: Session,
+) -> bool:
+    """Whether the market was shut from the first of these times to the last."""
+    since, first, last, then = times = in_utc(np.array([ended, *missing[[0, -1]], resumed]))
+    days, schedule = session.locate(times).day, Schedule(session, size, then)
+    was_open = schedule.between(since, last + pd.Timedelta(1, "us")) > schedule.between(
+        since, first
+    )
+    # A closure lasts to the end of its session. A later bar in that shows that there was none.
+    return bool(days[-2] < days[-1] and not was_open)
 
 
 def refuse_odd_times(new: Rows, ended: np.datetime64, size: pd.Timedelta, session: Session) -> None:

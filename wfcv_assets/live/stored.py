@@ -191,17 +191,21 @@ class Stored:
 
     def _refuse_other_bars(self) -> None:
         """The dataset may have more bars than the models were made from, but no others."""
-        for name in self.published.names("bars/*.parquet"):
-            file = Path(name).name
-            now = self.bars.checksums.get(file)
-            if now and now[2] == self.published.checksums[name][2]:
-                continue
-            then = self.published.read(name)
-            if not now or not self.bars.read(file)[: len(then)].equals(then):
-                raise WfcvError(
-                    f"Stored bars have been revised since the models of {self.plan.name} were "
-                    f"made. {RUN_FIRST}"
-                )
+        then = sorted(name for name in self.published.checksums if name.startswith("bars/"))
+        now = [f"bars/{chunk.file}" for chunk in self.bars.manifest.chunks]
+        if now[: len(then)] != then or not all(self._goes_on(one, one == then[-1]) for one in then):
+            raise WfcvError(
+                f"Stored bars have been revised since the models of {self.plan.name} were made. "
+                f"{RUN_FIRST}"
+            )
+
+    def _goes_on(self, name: str, is_last: bool) -> bool:
+        """Whether the dataset has this file of published bars. Only the last may have grown."""
+        file = name.removeprefix("bars/")
+        if self.bars.checksums[file][2] == self.published.checksums[name][2]:
+            return True
+        then, now = self.published.read(name), self.bars.read(file)
+        return bool((now[: len(then)] if is_last else now).equals(then))
 
 
 def _watched(plan: Plan) -> list[Path]:
