@@ -66,11 +66,10 @@ def _on_holiday(
     """Whether the market was shut from the first of these times to the last."""
     since, first, last, then = times = in_utc(np.array([ended, *missing[[0, -1]], resumed]))
     days, schedule = session.locate(times).day, Schedule(session, size, then)
-    was_open = schedule.between(since, last + pd.Timedelta(1, "us")) > schedule.between(
-        since, first
-    )
+    # Both count from the last bar, which tells the schedule whether that day had any.
+    before, after = (schedule.between(since, end) for end in (first, last + pd.Timedelta("1us")))
     # A closure lasts to the end of its session. A later bar in that shows that there was none.
-    return bool(days[-2] < days[-1] and not was_open)
+    return bool(days[-2] < days[-1] and before == after)
 
 
 def refuse_odd_times(new: Rows, ended: np.datetime64, size: pd.Timedelta, session: Session) -> None:
