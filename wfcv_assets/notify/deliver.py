@@ -66,7 +66,7 @@ def _make_calls(root: Path, home: Path, began: float) -> None:
         # Its watchdog ends the process even while compiled code holds the interpreter.
         faulthandler.dump_traceback_later(_SECONDS_TO_LIVE, exit=True)
         hanging = [thread for thread in threads if thread.is_alive()]
-        threads = [*hanging, thread := Thread(target=_make, args=(call, root, home))]
+        threads = [*hanging, thread := Thread(target=_make, args=(call, root, home, began))]
         thread.start()
         thread.join(SHORT_PATIENCE_SECONDS if hanging else PATIENCE_SECONDS)
     for thread in threads:
@@ -74,21 +74,25 @@ def _make_calls(root: Path, home: Path, began: float) -> None:
 
 
 def _take(home: Path, began: float, turn: BaseFileLock) -> Call | None:
-    """The oldest event. What earlier processes failed to tell its experiments is forgotten."""
+    """The oldest event. Of the faults before it, the last still shows until it has returned."""
     with editing(home) as outbox:
         if not outbox.pending:
             turn.release()  # before another event can be queued, so that its process gets the turn
             return None
         call = outbox.pending.pop(0)
-        call.started, told = time.time(), set(call.experiments)
-        kept = (
-            one for one in outbox.taken if one.started >= began or told.isdisjoint(one.experiments)
-        )
-        outbox.taken = [*kept, call]
+        call.started = time.time()
+        forgotten = _faults_before(outbox, call, began)[:-1]
+        outbox.taken = [*(one for one in outbox.taken if one not in forgotten), call]
         return call
 
 
-def _make(call: Call, root: Path, home: Path) -> None:
+def _faults_before(outbox: Outbox, call: Call, began: float) -> list[Call]:
+    """What earlier processes failed to tell its experiments."""
+    told = set(call.experiments)
+    return [one for one in outbox.taken if one.started < began and told & set(one.experiments)]
+
+
+def _make(call: Call, root: Path, home: Path, began: float) -> None:
     error = ""
     try:
         file, _, name = call.function["function"].rpartition(":")
@@ -104,8 +108,8 @@ def _make(call: Call, root: Path, home: Path) -> None:
         error = f"failed: {explain(raised)}"
     with editing(home) as outbox, suppress(ValueError):  # a later process may have forgotten it
         outbox.taken.remove(call)
-        call.error = error
-        outbox.taken += [call] * bool(error)
+        call.error, forgotten = error, _faults_before(outbox, call, began)
+        outbox.taken = [one for one in outbox.taken if one not in forgotten] + [call] * bool(error)
 
 
 def _event(call: Call) -> Event:

@@ -253,7 +253,9 @@ def test_one_that_hangs_holds_up_nothing(project):
         assert "did not return" in wait_for(lambda: project.status()["notify_error"])
         project.set(max_age=False)
         project.start("run").communicate(timeout=50)
-        assert troubles(project) == ["stall", "recovery"]
+        told = []
+        wait_for(lambda: told.extend(troubles(project)) or len(told) > 1)
+        assert told == ["stall", "recovery"]
     finally:
         (project.root / "released").touch()
     wait_for(lambda: not project.status()["notify_error"])

@@ -48,6 +48,13 @@ def test_one_that_exits_starves_no_later_event(tmp_path, misdeed):
     assert told(tmp_path) == ["first", "last"]
 
 
+def test_faults_do_not_pile_up(tmp_path):
+    for _ in range(4):
+        queue(tmp_path, "bad", misdeed="os._exit(0)")
+        start(tmp_path).wait(50)
+    assert len(Outbox.read(project_home(tmp_path)).taken) == 2
+
+
 @pytest.mark.thorough
 def test_one_that_holds_the_interpreter_starves_no_later_event(tmp_path):
     queue(tmp_path, "bad", "last", misdeed="re.match('(a+)+b', 'a' * 99)")
@@ -83,5 +90,7 @@ def test_one_that_hung_is_not_waited_for_again(tmp_path, monkeypatch):
         queue(tmp_path, "bad", misdeed="time.sleep(5); print('waited')")
         courier.dispatch(tmp_path)
         assert "waited" not in courier.wait_briefly()
+        wait_for(lambda: not Outbox.read(project_home(tmp_path)).pending)
+        assert Outbox.read(project_home(tmp_path)).fault("long")
     finally:
         (tmp_path / "released").touch()
