@@ -108,7 +108,6 @@ def _bring_up_to_date(
 def _result(plan: "Plan", trained: set[str]) -> dict[str, Any]:
     published, report = plan.published.manifest, plan.report.manifest
     fits, changes = set(published.fits), plan.dataset.features.manifest.changes
-    trails = published.begun_as and report.key != plan.report_key
     return {
         "ok": True,
         "folds": len(published.folds),
@@ -120,7 +119,7 @@ def _result(plan: "Plan", trained: set[str]) -> dict[str, Any]:
         "null_return_share": plan.returns.manifest.null_share,
         "verdict": report.text,
         "headline": report.headline,
-        "notes": plan.notes + published.changes + changes + [_TRAILS] * bool(trails),
+        "notes": plan.notes + published.changes + changes + [_TRAILS] * plan.report_trails,
         "report": str(plan.report.folder / "report.html"),
     }
 
