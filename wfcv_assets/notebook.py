@@ -1,7 +1,7 @@
 """A project's stored results, from Python. Nothing here takes the lock or loads Dagster."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from wfcv_assets.market.sessions import CME_GLOBEX, Session
 from wfcv_assets.project import Project
 from wfcv_assets.store.explanations import Explanation, explain_signal
 from wfcv_assets.store.models import FoldModel, PublishedModels
-from wfcv_assets.store.old_counts import CORRECTED_TABLES, old_count_warnings
+from wfcv_assets.store.old_counts import CORRECTED_TABLES, old_count_warnings, reader_warnings
 from wfcv_assets.store.views import connect_project, open_table
 
 
@@ -57,7 +57,7 @@ def connect(project: str | Path = ".") -> duckdb.DuckDBPyConnection:
     >>> connect().sql("SELECT DISTINCT direction FROM long.signals ORDER BY 1").fetchall()
     [(0,), (1,)]
     """
-    _warn_of_old_counts(loaded := Project.load(project), loaded.experiments)
+    _warn(old_count_warnings(loaded := Project.load(project), loaded.experiments))
     return connect_project(loaded)
 
 
@@ -68,9 +68,8 @@ def load_table(experiment: str, table: str, project: str | Path = ".") -> pd.Dat
     ['2023-02-19', '2023-03-05', '2023-03-19', '2023-04-02']
     """
     with open_table(loaded := Project.load(project), experiment, table) as relation:
-        _warn_of_old_counts(
-            loaded, loaded.choose([experiment]) if table in CORRECTED_TABLES else []
-        )
+        if table in CORRECTED_TABLES:
+            _warn(reader_warnings(loaded, loaded.choose([experiment])))
         return relation.to_arrow_table().to_pandas()
 
 
@@ -101,6 +100,6 @@ def explain(
     return explain_signal(Project.load(project), experiment, at)
 
 
-def _warn_of_old_counts(project: Project, experiments: Collection[str]) -> None:
-    for warning in old_count_warnings(project, experiments):
-        warnings.warn(warning, stacklevel=3)
+def _warn(messages: list[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=3)

@@ -37,7 +37,6 @@ def export(experiment: str, table: str, file: Path) -> None:
     if experiment in project.experiments or experiment in project.studies:
         warn_if_out_of_date(*(names := project.choose([experiment])))
         _warn_of_old_counts(project, names if table in CORRECTED_TABLES else [])
-        _warn_of_trailing(project, names if table in ("metrics", "ranking") else [])
 
 
 @click.command()
@@ -56,8 +55,7 @@ def sql(query: str, out: Path | None) -> None:
     from wfcv_assets.store.views import connect_project
 
     con = connect_project(project := Project.load())
-    _warn_of_old_counts(project, judged := _judged_in(query, project))
-    _warn_of_trailing(project, judged)
+    _warn_of_old_counts(project, _judged_in(query, project))
     try:
         for statement in con.extract_statements(query):
             if statement.type != duckdb.StatementType.SELECT:
@@ -106,25 +104,10 @@ def _judged_in(query: str, project: "Project") -> list[str]:
 
 
 def _warn_of_old_counts(project: "Project", experiments: list[str]) -> None:
-    from wfcv_assets.store.old_counts import old_count_warnings
+    from wfcv_assets.store.old_counts import reader_warnings
 
-    for warning in old_count_warnings(project, experiments):
+    for warning in reader_warnings(project, experiments):
         click.echo(f"Warning: {warning}", err=True)
-
-
-def _warn_of_trailing(project: "Project", experiments: list[str]) -> None:
-    from wfcv_assets.store.plan import Plan
-
-    trailing = []
-    for name in experiments:
-        with suppress(WfcvError):
-            trailing += [name] * Plan(project, name).report_trails
-    if trailing:
-        click.echo(
-            f"Warning: the stored metrics of {listing(trailing, 3)} leave out this session's "
-            "latest bars. `wfcv report` judges them too.",
-            err=True,
-        )
 
 
 def warn_if_out_of_date(*experiments: str) -> None:

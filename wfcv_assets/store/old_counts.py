@@ -1,4 +1,7 @@
-"""A stored verdict allows for the trials logged when it was made. There may be more now."""
+"""A stored verdict allows for the trials logged when it was made. There may be more now.
+
+There may be more bars of its last session, too.
+"""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,14 +12,28 @@ from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.project import Project
 from wfcv_assets.store.held import Held
 from wfcv_assets.store.manifests import ReportManifest
+from wfcv_assets.store.plan import Plan
 from wfcv_assets.store.published_trials import PublishedTrial
 from wfcv_assets.store.studies import StudyPlan
 
 CORRECTED_TABLES = ("metrics", "ranking")
 
 
+def reader_warnings(project: Project, experiments: Collection[str]) -> list[str]:
+    """All that a reader of these experiments' `metrics` or `ranking` should know."""
+    trailing = []
+    for name in experiments:
+        with suppress(WfcvError):
+            trailing += [name] * Plan(project, name).report_trails
+    warning = (
+        f"The stored `metrics` of {listing(trailing, 3)} leave out this session's latest bars. "
+        "`wfcv report` judges them too."
+    )
+    return old_count_warnings(project, experiments) + [warning] * bool(trailing)
+
+
 def old_count_warnings(project: Project, experiments: Collection[str]) -> list[str]:
-    """What to tell a reader of these experiments' `metrics`, `ranking` or stored reports."""
+    """Of stored reports and rankings that allow for too few trials."""
     behind = [f"{name} ({gap})" for name in experiments if (gap := _gap(project, name))]
     warning = (
         f"The stored report and `metrics` of {listing(behind, 3)} allow for too few trials, so "

@@ -25,7 +25,8 @@ _SECONDS_TO_SCRUB = 0.5
 
 
 def mark_settled(project: Project, names: Sequence[str]) -> None:
-    update_json(_record(project), {"experiments": list(names), "state": _state(project)})
+    with suppress(OSError):  # as on a full disk: the next run then looks at everything
+        update_json(_record(project), {"experiments": list(names), "state": _state(project)})
 
 
 def is_settled(project: Project, names: Sequence[str]) -> bool:

@@ -14,7 +14,7 @@ from dagster._core.remote_origin import (
 from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus
 
 from wfcv_assets.cv.recipe import Recipe
-from wfcv_assets.defs import definitions, sensor
+from wfcv_assets.defs import definitions, retries, sensor
 from wfcv_assets.steps import report
 from wfcv_assets_tests.platform.ticker import Ticker
 from wfcv_assets_tests.sandbox import HISTORY, until
@@ -42,13 +42,13 @@ def follow(ticker, grow, ticks):
 def test_a_failure_that_new_bars_do_not_mend_is_tried_slowly_but_never_given_up(
     project, ticker, grow, monkeypatch
 ):
-    monkeypatch.setattr(sensor, "RETRY_SECONDS", (600, 600, 600))
+    monkeypatch.setattr(retries, "RETRY_SECONDS", (600, 600, 600))
     with monkeypatch.context() as patch:
         patch.setattr(Recipe, "score", lambda *_, **__: 1 / 0)
         follow(ticker, grow, 4)
         assert not follow(ticker, grow, 1)
         assert "division by zero" in ticker.tick().skip_message
-        monkeypatch.setattr(sensor, "RETRY_SECONDS", (0, 600, 600))
+        monkeypatch.setattr(retries, "RETRY_SECONDS", (0, 600, 600))
         assert follow(ticker, grow, 1)
     follow(ticker, grow, 2)
     assert project.plan().current
@@ -56,7 +56,7 @@ def test_a_failure_that_new_bars_do_not_mend_is_tried_slowly_but_never_given_up(
 
 @pytest.mark.thorough
 def test_a_failing_report_does_not_take_turns_with_every_update(project, ticker, grow, monkeypatch):
-    monkeypatch.setattr(sensor, "RETRY_SECONDS", (600,))
+    monkeypatch.setattr(retries, "RETRY_SECONDS", (600,))
     monkeypatch.setattr(report, "judge", lambda *_: 1 / 0)
     (project.plan().report.folder / "report.html").unlink()
     assert follow(ticker, grow, 4).count("reports") == 1

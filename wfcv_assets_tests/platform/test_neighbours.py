@@ -101,7 +101,7 @@ def test_bars_follow_the_firms_asset_in_a_stock_instance(project, tmp_path, monk
         ticker = Ticker(project, instance, dg.Definitions.merge(dg.Definitions([download]), ours))
         assert ticker.settle()[0] == ["wfcv_a_ingest", "wfcv_a_long_folds", "wfcv_a_reports"]
         dg.materialize([download], instance=instance)
-        assert ticker.settle() == (["wfcv_a_ingest"], "Everything is up to date.")
+        assert ticker.settle() == (["wfcv_a_long_update"], "Everything is up to date.")
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,8 @@ def test_the_report_waits_for_the_next_session(project, ticker):
     assert not jobs
     assert "leaves out this session's latest bars" in summary["experiments"]["long"]["notes"][-1]
     assert project.status()["up_to_date"]
+    with pytest.warns(UserWarning, match="leave out this session's latest bars"):
+        project.table("metrics")
     project.assert_equals_a_fresh_run()
 
     assert ticker.settle() == (["long_update"], "Everything is up to date.")

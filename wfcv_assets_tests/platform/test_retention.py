@@ -21,7 +21,7 @@ from dagster._core.scheduler.instigation import (
     TickStatus,
 )
 
-from wfcv_assets.defs import build_definitions, sensor
+from wfcv_assets.defs import build_definitions, retries, sensor
 from wfcv_assets.defs.deployment import Deployment, experiment_tag
 from wfcv_assets.defs.retention import own, runs, ticks, trim
 from wfcv_assets_tests.platform.screens import asking_in_process, marks
@@ -143,7 +143,7 @@ def test_what_is_at_work_or_counted_stays(project, eager, monkeypatch):
             add_run(instance, {"dagster/parent_run_id": parent}, Status.STARTING),
             add_run(instance, {"dagster/backfill": "going"}),
             add_run(instance, long),
-            *(add_run(instance, long, Status.FAILURE) for _ in (0, *sensor.RETRY_SECONDS)),
+            *(add_run(instance, long, Status.FAILURE) for _ in (0, *retries.RETRY_SECONDS)),
             add_run(instance, {}, Status.FAILURE),
         ]
         trim.trim_history(instance, Deployment(project.root))

@@ -3,7 +3,7 @@
 import pytest
 
 from wfcv_assets.cv.recipe import Recipe
-from wfcv_assets.defs import sensor
+from wfcv_assets.defs import retries, sensor
 from wfcv_assets_tests.sandbox import until
 
 
@@ -34,7 +34,7 @@ def test_gives_up_on_a_failure_until_it_is_mended(project, ticker, monkeypatch):
     assert jobs == ["long_update", "long_folds"]
     assert "bad.parquet" in reason
     assert "Next try" in reason
-    monkeypatch.setattr(sensor, "RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr(retries, "RETRY_SECONDS", (0, 0))
     jobs, reason = ticker.settle()
     assert jobs == ["ingest", "ingest"]
     assert "waits for a change" in reason
@@ -51,7 +51,7 @@ def test_says_what_is_wrong_with_the_settings(project, ticker):
 
 @pytest.mark.thorough
 def test_inputs_that_once_failed_are_tried_afresh_after_others(project, ticker, monkeypatch):
-    monkeypatch.setattr(sensor, "RETRY_SECONDS", ())
+    monkeypatch.setattr(retries, "RETRY_SECONDS", ())
     project.set(signal_percentile=90)
     with monkeypatch.context() as patch:
         patch.setattr(Recipe, "score", lambda *_: 1 / 0)
