@@ -1,6 +1,6 @@
 """CME's holidays, by the rules of its equity futures, which close earliest.
 
-They tell only whether a bar is late. No result depends on them.
+They tell only whether a bar is late or missing. No result depends on them.
 """
 
 from datetime import date, timedelta

@@ -77,9 +77,10 @@ class Schedule:
         kept = {day: one for year in set(dates.year) for day, one in holidays(year).items()}
         for at in np.flatnonzero(np.isin(days, np.array(list(kept), "M8[D]"))):
             close, settles = kept[days[at].item()]
-            if close and (settles or trades_holidays):
+            has_opened = last_bar > opens[at]  # a bar shows that this market is open
+            if close and (settles or trades_holidays or has_opened):
                 [early] = instants_of(CME_GLOBEX.localize(dates[at : at + 1] + close))
                 closes[at] = min(closes[at], early)
-            elif close or last_bar <= opens[at]:  # or else a bar shows that this market is open
+            elif not has_opened:
                 closes[at] = opens[at]
         return closes

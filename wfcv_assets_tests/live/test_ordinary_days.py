@@ -73,3 +73,27 @@ def test_earlier_history_calls_for_new_models(finished, tmp_path):
     project.execute("ingest", only=["bars"])
     with pytest.raises(WfcvError, match="revised since the models"):
         live.update(NEXT[:1])
+
+
+def test_a_day_session_that_has_opened_on_a_holiday_has_bars_until_noon(tmp_path):
+    # Memorial Day was the 29th.
+    project = Sandbox(tmp_path, between("2023-03-19", "2023-05-29 09:00"))
+    session = {"timezone": "America/Chicago", "open": "08:00", "close": "15:00"}
+    project.set_dataset(session=session, roll_dates=[])
+    assert not project.execute("ingest", "folds")
+    morning = between("2023-05-29 09:00", "2023-05-29 12:00")
+    next_day = between("2023-05-30 08:00", "2023-05-30 10:00")
+    live = Live("long", project.root)
+    with pytest.raises(WfcvError, match="hole"):
+        live.update(next_day)
+    found = one_by_one(live, bars := pd.concat([morning, next_day]))
+    assert_same(found, add(project, bars).tail(len(bars)))
+
+
+def test_a_scaled_regression_of_both_sides_equals_the_later_signals(tmp_path):
+    project = Sandbox(tmp_path, outcome="scaled", signal_percentile=60, **BOTH)
+    project.execute("ingest", "folds")
+    bars = between("2023-04-05", "2023-04-07")
+    found = one_by_one(Live("long", project.root), bars)
+    assert {-1, 1} <= set(found["direction"]) & set(found["position"])
+    assert_same(found, add(project, bars).tail(len(bars)))

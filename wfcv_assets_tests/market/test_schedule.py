@@ -36,6 +36,7 @@ def chicago(text):
         ("2024-12-24 12:15", "2024-12-25 17:00", CME_GLOBEX, MINUTE, 0),
         ("2021-12-30 16:00", "2022-01-02 17:00", CME_GLOBEX, MINUTE, 23),
         ("2024-12-25 09:00", "2024-12-25 17:00", CME_GLOBEX, MINUTE, 7),  # it had a bar that day
+        ("2024-01-15 09:00", "2024-01-16 08:30", STOCKS, MINUTE, 3),  # likewise
     ],
 )
 def test_market_time(start, end, session, size, hours):
