@@ -14,12 +14,11 @@ from benchmarks.harness.workspace import RUN_WITH_TIMERS, Workspace, open_worksp
 
 _FITTED = {
     "horizon": ["1h", "2h", "4h"],
-    "side": ["long", "short"],
     "lightgbm.num_leaves": [7, 15],
-    "label_percentile": [90, 95],
+    "label_percentile": [80, 90, 95, 97.5],
 }
 # Members that differ only in their threshold share fits, which keeps the first run short.
-_UNCHANGED = {"side": ["long", "short"], "signal_percentile": list(range(50, 100))}
+_UNCHANGED = {"signal_percentile": [half / 2 for half in range(100, 200)]}
 _REPEATS = 3
 
 
