@@ -66,10 +66,11 @@ def test_kill_9(project, finished, extended, only, number):
 @pytest.mark.thorough
 def test_a_full_disk(project, finished, extended, monkeypatch, writes):
     project.write_bars(until("2023-05-03"))
+    project.instance().dispose()  # a copied project rewrites Dagster's settings once
     calls = count()
 
     def sync(_):
-        if next(calls) >= writes + 1:
+        if next(calls) >= writes:
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
