@@ -6,9 +6,11 @@ from pathlib import Path
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationPlanned,
+    AssetCheckEvaluationTargetMaterializationData,
 )
 from dagster._core.instance.utils import RUNLESS_JOB_NAME, RUNLESS_RUN_ID
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
+from dagster._record import replace
 
 from wfcv_assets.defs.backfills import resume_backfills
 from wfcv_assets.defs.deployment import Deployment
@@ -70,9 +72,9 @@ def show_status(
                 if rounds.put_off(name, status):
                     continue
                 # Midway through a run all is out of date, but one that hangs must not hide a stall.
-                held_back = busy and not status.get("stalled")
-                if held_back or report_status(instance, deployment.key(Asset(name, "oos")), status):
-                    rounds.seen(name, status)
+                if not busy or status.get("stalled"):
+                    report_status(instance, deployment.key(Asset(name, "oos")), status)
+                rounds.seen(name, status)
         return dg.SkipReason(
             "Waiting for a run." if busy else f"See the check {CHECK} on each oos."
         )
@@ -88,23 +90,30 @@ def report_run(instance: dg.DagsterInstance, workspace: Workspace, name: str, fa
         report_status(instance, oos, _status(project, name))
 
 
-def report_status(instance: dg.DagsterInstance, oos: dg.AssetKey, status: Status) -> bool:
-    """Log the status, unless Dagster shows just that already. Return whether it shows it now."""
+def report_status(instance: dg.DagsterInstance, oos: dg.AssetKey, status: Status) -> None:
+    """Log the status, unless Dagster shows just that already."""
     found, shown = _evaluation(oos, status), shown_status(instance, oos)
     if not shown or shown.description != found.description:
-        instance.report_runless_asset_event(found)
-        shown = shown_status(instance, oos)
-    return bool(shown)
+        # Untied, it would be hidden if it came in the same second as `oos`.
+        tied = replace(found, target_materialization_data=_latest(instance, oos))
+        instance.report_runless_asset_event(tied)
 
 
 def shown_status(instance: dg.DagsterInstance, oos: dg.AssetKey) -> dg.AssetCheckEvaluation | None:
+    """Dagster hides an evaluation of any but the latest `oos`."""
     last = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(oos, CHECK))
-    if not last or last.status == _PLANNED:
-        return None
-    # Dagster hides an evaluation that may be older than its asset.
-    made = instance.get_latest_materialization_event(oos)
-    hidden = made and made.run_id != last.run_id and made.timestamp >= last.create_timestamp
-    return None if hidden else last.evaluation
+    found = last.evaluation if last and last.status != _PLANNED else None
+    return found if found and found.target_materialization_data == _latest(instance, oos) else None
+
+
+def _latest(
+    instance: dg.DagsterInstance, oos: dg.AssetKey
+) -> AssetCheckEvaluationTargetMaterializationData | None:
+    for made in instance.fetch_materializations(oos, limit=1).records:
+        return AssetCheckEvaluationTargetMaterializationData(
+            storage_id=made.storage_id, run_id=made.run_id, timestamp=made.timestamp
+        )
+    return None
 
 
 def clear_unrun_checks(instance: dg.DagsterInstance, keys: Sequence[dg.AssetCheckKey]) -> None:

@@ -1,14 +1,15 @@
 """The UI shows what `wfcv status` says. test_daemon.py shows the same under the real daemon."""
 
+import time
 from contextlib import chdir
 
 import dagster as dg
 import pytest
+from dagster._core.events import StepMaterializationData
 
 from wfcv_assets.cv.recipe import Recipe
-from wfcv_assets.defs.status import shown_status
 from wfcv_assets_tests.platform.screens import asking_in_process, disagreements, marks
-from wfcv_assets_tests.sandbox import until, wait_for
+from wfcv_assets_tests.sandbox import until
 
 FOLDS = "2023-02-19, 2023-03-05, 2023-03-19, 2023-04-02"
 
@@ -68,6 +69,19 @@ def test_folds_that_outlive_a_failure_stay_in_sync(project, ticker, ui, monkeypa
     assert marks(ui()) == {}
 
 
+def test_a_status_is_shown_however_soon_after_oos_it_comes(project, ticker, ui):
+    """Dagster would compare their times, of which SQLite has the status's only to the second."""
+    oos = dg.AssetMaterialization(["long", "oos"])
+    made = dg.DagsterEvent(
+        "ASSET_MATERIALIZATION", "job", event_specific_data=StepMaterializationData(oos)
+    )
+    run = ticker.instance.get_runs(limit=1)[0].run_id
+    ticker.instance.report_dagster_event(made, run, timestamp=time.time() + 60)
+    project.set(signal_percentile=90)
+    ticker.tick("show_status")
+    assert marks(ui())["long/oos:up_to_date"].startswith("WARN: Out of date.")
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -80,9 +94,6 @@ def test_folds_that_outlive_a_failure_stay_in_sync(project, ticker, ui, monkeypa
 def test_what_stops_updates_is_red_even_after_a_reload(project, ticker, ui, spoil, message):
     spoil(project)
     assert message in ticker.settle()[1]
-    # Dagster hides a status from the second in which `oos` was made, so it is logged again.
-    oos = dg.AssetKey(["long", "oos"])
-    wait_for(lambda: ticker.tick("show_status") and shown_status(ticker.instance, oos))
     said = marks(ui())["long/oos:up_to_date"]
     assert said.startswith("ERROR")
     assert message in said
