@@ -129,6 +129,10 @@ class Project:
         return self.home / "fits"
 
     @property
+    def studies_folder(self) -> Path:
+        return self.home / "studies"
+
+    @property
     def logs_folder(self) -> Path:
         return self.home / "logs"
 

@@ -99,7 +99,8 @@ def _bring_up_to_date(
         from wfcv_assets.defs.resources import Workspace
 
         failed = run_experiments(Workspace(project, progress, fits=fits), names)
-        mark_settled(project, [] if failed else names)
+        if not failed:
+            mark_settled(project, names)
     tell(project, names, failed)
     misnamed = {name: error for name in names if (error := misnamed_notify(project, name))}
     return misnamed | failed, fits.trained

@@ -11,7 +11,13 @@ from wfcv_assets.defs.deployment import Deployment, asset_at
 from wfcv_assets.defs.history import CODE_VERSION
 from wfcv_assets.defs.markdown import as_markdown
 from wfcv_assets.defs.outline import Node
-from wfcv_assets.defs.partitions import FoldsFailedError, for_each_fold, is_in_run, register_folds
+from wfcv_assets.defs.partitions import (
+    FoldsFailedError,
+    for_each_fold,
+    is_in_run,
+    register_folds,
+    with_own_range,
+)
 from wfcv_assets.defs.resources import Workspace
 from wfcv_assets.errors import WfcvError, explain
 from wfcv_assets.functions.findings import LookAheadError
@@ -181,7 +187,7 @@ def folds(context: Context, wfcv: Workspace) -> Results:
     plan = _plan(context, wfcv)
     laid, columns = plan.lay_folds(), plan.columns
     store_folds(plan.folder, plan.folds_key, laid)
-    register_folds(context, wfcv, [fold.key for fold in laid])
+    register_folds(context, wfcv, with_own_range(context, [fold.key for fold in laid]))
     yield dg.MaterializeResult(metadata=metadata.folds(laid) | {"features": len(columns)})
 
 

@@ -61,6 +61,11 @@ def asset_at(key: dg.AssetKey) -> Asset:
     return Asset(*key.path[-2:])
 
 
+def has_range(request: dg.RunRequest) -> bool:
+    """Whether it runs over folds."""
+    return RANGE_TAGS[0] in request.tags
+
+
 def experiment_tag(experiment: str) -> dict[str, str]:
     """Marks a run that does work for it. One run may serve several."""
     return {tag_key("for", experiment): "true"}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 import dagster as dg
 
-from wfcv_assets.defs.deployment import RANGE_TAGS, Deployment, asset_at, experiment_tag
+from wfcv_assets.defs.deployment import RANGE_TAGS, Deployment, asset_at, experiment_tag, has_range
 from wfcv_assets.defs.history import History
 from wfcv_assets.graph import Asset, Phase, with_readers
 from wfcv_assets.project import Project
@@ -101,7 +101,7 @@ def sharing_ingest(deployment: Deployment, requests: list[dg.RunRequest]) -> lis
 
     Or an update would read newer bars before the others' folds had their turn, time after time.
     """
-    plain = (one for one in requests if RANGE_TAGS[0] not in one.tags)
+    plain = (one for one in requests if not has_range(one))
     shared = {key for one in plain for key in one.asset_selection or ()}
 
     def cut(one: dg.RunRequest) -> dg.RunRequest:

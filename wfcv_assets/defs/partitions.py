@@ -31,14 +31,16 @@ class FoldsFailedError(WfcvError):
 def register_folds(context: Context, wfcv: Workspace, keys: list[str]) -> None:
     name = str(wfcv.deployment.partitions(asset_at(context.asset_key).owner).name)
     known = list(context.instance.get_dynamic_partitions(name))
-    # A run needs the ends of its own range until its folds are done, even if it retires them.
-    if context.asset_key.path[-1] == "folds":
-        ends = (context.run.tags.get(tag) for tag in RANGE_TAGS)
-        keys = list(dict.fromkeys([*keys, *filter(None, ends)]))
     # Ranges follow the order of insertion. A key that is added again keeps its history.
     for key in known if known != keys[: len(known)] else ():
         context.instance.delete_dynamic_partition(name, key)
     context.instance.add_dynamic_partitions(name, keys)
+
+
+def with_own_range(context: Context, keys: list[str]) -> list[str]:
+    """A run needs the ends of its own range until its folds are done, even if it retires them."""
+    ends = (context.run.tags.get(tag) for tag in RANGE_TAGS)
+    return list(dict.fromkeys([*keys, *filter(None, ends)]))
 
 
 def for_each_fold(context: Context, wfcv: Workspace) -> Iterator[dg.MaterializeResult]:

@@ -7,8 +7,6 @@ it. All else is left to Dagster, failures too, and its next run records what was
 from collections.abc import Sequence
 from contextlib import suppress
 
-import pandas as pd
-
 from wfcv_assets.cv.fits import Fits
 from wfcv_assets.graph import Asset
 from wfcv_assets.project import Project
@@ -77,8 +75,8 @@ def _extend(plan: Plan, fits: Fits) -> bool:
     from wfcv_assets.steps.publish import publish_oos
 
     published, (*earlier, newest) = plan.published.manifest, plan.folds
-    session = plan.session.locate(pd.DatetimeIndex([plan.dataset.features.last])).day[0].item()
-    if session != published.last_session or any(fold in earlier for fold in plan.unpublished):
+    is_new_session = plan.last_session != published.last_session
+    if is_new_session or any(fold in earlier for fold in plan.unpublished):
         return False
     if not plan.laid.matches(plan.folds_key):
         store_folds(plan.folder, plan.folds_key, [fold.fold for fold in plan.folds])

@@ -23,7 +23,7 @@ def log_trial(plan: Plan) -> dict[str, Any]:
     scored = {
         "holdout": dataset.settings.holdout,
         "opened": plan.settings.open_holdout,
-        "last_session": plan.session.locate(pd.DatetimeIndex([features.last])).day[0].item(),
+        "last_session": plan.last_session,
     }
     look = Look(
         dataset=dataset.name,

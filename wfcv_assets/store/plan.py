@@ -186,6 +186,11 @@ class Plan:
         return not stands(self.report, self.report_key, self.edition_key if extended else None)
 
     @property
+    def last_session(self) -> date:
+        """That of the latest bar with features."""
+        return self.session.locate(pd.DatetimeIndex([self.dataset.features.last])).day[0].item()
+
+    @property
     def report_trails(self) -> bool:
         """Whether the stored report is from before the latest bars of this session."""
         extended = self.published.manifest.begun_as

@@ -22,7 +22,7 @@ def prune(project: Project, dry_run: bool = False) -> dict[Path, int]:
             project.fits_folder: _needed_fits(project),
             project.home / "datasets": set(project.datasets),
             project.home / "experiments": set(project.experiments),
-            project.home / "studies": set(project.studies),
+            project.studies_folder: set(project.studies),
         }
         unneeded = [
             path

@@ -61,7 +61,7 @@ class StudyPlan:
 
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.name, self.study = project, name, project.studies[name]
-        self.stored = Snapshot(project.home / "studies" / name, ReportManifest)
+        self.stored = Snapshot(project.studies_folder / name, ReportManifest)
 
     @property
     def graph(self) -> Graph:

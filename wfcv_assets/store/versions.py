@@ -67,7 +67,7 @@ class Version:
         )
 
     def _of_study(self, study: str, table: str) -> StoredTable:
-        return _stored(self._held(self._project.home / "studies" / study, TableManifest), table)
+        return _stored(self._held(self._project.studies_folder / study, TableManifest), table)
 
     def _of_experiment(self, name: str, table: str) -> StoredTable:
         folder = self._project.experiment_folder(name)

@@ -13,7 +13,7 @@ from dagster._core.remote_origin import (
 )
 
 from wfcv_assets.cli.local.instance import open_instance
-from wfcv_assets.defs.deployment import RANGE_TAGS, asset_at
+from wfcv_assets.defs.deployment import asset_at, has_range
 from wfcv_assets.defs.history import History
 from wfcv_assets.defs.liveness import alive, end_dead_runs
 from wfcv_assets.defs.next_runs import merge, next_run, plan_of
@@ -52,7 +52,7 @@ def run_experiments(workspace: Workspace, names: list[str]) -> dict[str, str]:
             for name, needed in due.items():
                 if own := [key for key in needed.asset_selection or () if key in causes]:
                     failed.setdefault(name, causes[own[0]])
-                    if RANGE_TAGS[0] in needed.tags and asset_at(own[0]).phase == "ingest":
+                    if has_range(needed) and asset_at(own[0]).phase == "ingest":
                         cut_short.add(name)
         for name in names:
             report_run(instance, workspace, name, name in failed)
@@ -69,7 +69,7 @@ class Runner:
         causes: dict[dg.AssetKey, str] = {}
         made: set[dg.AssetKey] = set()
         # A run of one experiment comes after the one for many, which must spare the others.
-        for request in sorted(requests, key=lambda one: RANGE_TAGS[0] in one.tags):
+        for request in sorted(requests, key=has_range):
             keys = request.asset_selection or []
             if not causes.keys() & keys:
                 rest = [key for key in keys if key not in made]
