@@ -12,7 +12,6 @@ from wfcv_assets.live.inputs import Inputs
 from wfcv_assets.live.rows import as_frame, cut, joined
 from wfcv_assets.live.seams import STORE_IT
 from wfcv_assets.live.stored import Stored
-from wfcv_assets.market.expected_size import expected_size
 from wfcv_assets.market.sessions import instants_of
 from wfcv_assets.targets.returns import compute_returns, is_tradable, within_hours
 
@@ -81,7 +80,9 @@ def _with_positions(signals: Rows, stored: Stored, bars: pd.DataFrame, count: in
     sides[places] = live["direction"] * (live["tradable"] & ~live["passed_over"])
     touched = None
     if stored.settings.outcome == "barrier" and sides[:-1].any():
-        touched = touch_times(_latest_returns(stored, bars, len(times)).reindex(times))
+        market = stored.dataset.session, stored.dataset.unit
+        returns = compute_returns(bars, stored.bar_size, stored.settings, *market, last=len(times))
+        touched = touch_times(returns.reindex(times))
     position, passed_over = stored.holding.follow(times, sides, touched)
     new = places >= len(times) - count
     live["position"][new] = position[places[new]]
@@ -89,12 +90,3 @@ def _with_positions(signals: Rows, stored: Stored, bars: pd.DataFrame, count: in
     over = (position[-1] == 0) & (places + stored.holding.delay < len(times))
     live["passed_over"] |= passed_over[places] | over
     return signals
-
-
-def _latest_returns(stored: Stored, bars: pd.DataFrame, count: int) -> pd.DataFrame:
-    """Those of the last `count` bars, whose barriers rest on all the others."""
-    settings, size, count = stored.settings, stored.bar_size, count + _BARS_TO_TELL_OPENS
-    market = stored.dataset.session, stored.dataset.unit
-    horizon, recent = stored.holding.horizon, settings.volatility_bars
-    sizes = expected_size(bars["close"], size, horizon, recent, *market, last=count)
-    return compute_returns(bars.iloc[-count:], size, settings, *market, sizes)

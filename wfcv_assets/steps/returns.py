@@ -51,8 +51,8 @@ def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
     if bar_size >= pd.Timedelta(days=1):
         at_open, daily_notes = _daily_entries(bars.read(), bar_size, dataset.unit)
 
-    def of_bars(rows: pd.DataFrame) -> pd.DataFrame:
-        table = compute_returns(rows, bar_size, settings, dataset.session, dataset.unit)
+    def of_bars(last: int, rows: pd.DataFrame) -> pd.DataFrame:
+        table = compute_returns(rows, bar_size, settings, dataset.session, dataset.unit, last)
         table = table.join(rows[["contract", "raw_close"]])
         return with_own_columns(table, own) if len(own) else table
 
@@ -62,7 +62,8 @@ def store_returns(plan: Plan) -> ChunkedTable[ReturnsManifest]:
         for position, chunk in enumerate(bars.chunks):
             brought = own_digests[position : position + 1]
             made_from = fingerprint(decided, near.key(position), *brought)
-            writer.add(chunk.file, made_from, partial(near.compute, position, of_bars))
+            compute = partial(near.compute, position, partial(of_bars, chunk.rows + ahead))
+            writer.add(chunk.file, made_from, compute)
         if not writer.chunks:
             raise WfcvError(
                 f"No bar lies within hours = {settings.hours!r}, {dataset.session.timezone} time."

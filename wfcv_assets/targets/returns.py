@@ -130,21 +130,24 @@ def compute_returns(
     settings: ReturnSettings,
     session: Session,
     unit: ReturnUnit,
-    sizes: np.ndarray | None = None,
+    last: int | None = None,
 ) -> pd.DataFrame:
-    """`forward_returns` of any run of bars, with `outcome` whatever is labelled.
-
-    Given each bar's `expected_size`, it needs no weeks of earlier bars.
-    """
-    times, horizon = bars.index, Horizon.resolve(settings.horizon, bar_size)
-    volatility = trailing_volatility(bars["close"].to_numpy(), settings.volatility_bars, unit)
-    prompt = _outcomes(bars, bar_size, horizon, settings, session, unit, sizes)
+    """`forward_returns` of some bars, or of their `last`, with `outcome` whatever is labelled."""
+    horizon, recent = Horizon.resolve(settings.horizon, bar_size), settings.volatility_bars
+    # Only the expected size reads weeks of earlier bars.
+    last, close = last or len(bars), bars["close"]
+    bars = bars.iloc[-last - max(recent, _BARS_WITHOUT_OPENS) :]
+    scale = np.ones(len(bars))
+    if settings.outcome != "return":
+        scale = expected_size(close, bar_size, horizon, recent, session, unit, last=len(bars))
+    prompt = _outcomes(bars, bar_size, horizon, settings, session, unit, scale)
     table = delayed(prompt, settings.entry_delay).assign(
-        volatility=volatility,
+        volatility=trailing_volatility(bars["close"].to_numpy(), recent, unit),
         known_at=pd.DatetimeIndex(bars["known_at"]),
         tradable=is_tradable(bars, bar_size, settings, session, unit),
     )
-    return table[within_hours(times, settings.hours, session)] if settings.hours else table
+    table = table.iloc[-last:]
+    return table[within_hours(table.index, settings.hours, session)] if settings.hours else table
 
 
 def is_tradable(
@@ -180,18 +183,13 @@ def _outcomes(
     settings: ReturnSettings,
     session: Session,
     unit: ReturnUnit,
-    sizes: np.ndarray | None,
+    scale: np.ndarray,
 ) -> pd.DataFrame:
     """The outcome of entering as soon as each bar is known."""
     times, close = bars.index, bars["close"].to_numpy()
     max_gap = parse_duration(settings.max_gap) if settings.max_gap else default_max_gap(bar_size)
     end, known = horizon.reach(times, session, max_gap)
-    entry, scale, columns = _entry_prices(bars, bar_size, unit), np.ones(len(bars)), {}
-    if sizes is not None:
-        scale = sizes
-    elif settings.outcome != "return":
-        recent = settings.volatility_bars
-        scale = expected_size(bars["close"], bar_size, horizon, recent, session, unit)
+    entry, columns = _entry_prices(bars, bar_size, unit), {}
     if settings.outcome == "barrier":
         scale = scale * settings.barrier
         width = scale if unit == "points" else scale * entry
