@@ -32,5 +32,7 @@ def _sample(features: np.ndarray) -> np.ndarray:
 
 
 def _shares(features: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    bins = np.where(np.isnan(features), _EDGES + 1, (features > edges[:, None]).sum(axis=0))
-    return np.maximum([(bins == b).mean(axis=0) for b in range(_EDGES + 2)], _SMALLEST_SHARE)
+    known = np.count_nonzero(~np.isnan(features), axis=0)
+    above = np.count_nonzero(features > edges[:, None], axis=1)
+    in_bin = -np.diff([known, *above], axis=0, append=0)
+    return np.maximum(np.vstack([in_bin, len(features) - known]) / len(features), _SMALLEST_SHARE)
