@@ -26,7 +26,7 @@ class Density(NamedTuple):
 CLASSIFIER = Density(22_000, 1)
 REGRESSION = Density(33_000, 1.5)
 # Fewer rows keep large trees from overfitting. Small ones need more, and can afford them.
-SMALL_TREES = Density(66_000, 3)
+SMALL_TREES = Density(48_000, 2)
 
 
 class Kept(NamedTuple):
@@ -102,7 +102,7 @@ def overlap(rows: pd.DataFrame) -> float:
     >>> overlap(rows), overlap(rows[::5]), overlap(rows[::60])
     (15.0, 3.0, 1.0)
     """
-    some = np.unique(np.linspace(0, len(rows) - 2, _ROWS_MEASURED).astype(int))
+    some = np.linspace(0, len(rows) - 2, min(_ROWS_MEASURED, len(rows) - 1)).astype(int)
     ends = instants_of(rows["label_end"].iloc[some])
     spanned = np.median(instants_of(rows.index).searchsorted(ends, side="right") - some - 1)
     # A label may start well after its bar, as with `entry_delay`, and then shares less than it

@@ -41,7 +41,7 @@ def prepared(rows, weights=None, **keys):
         (lambda: labelled(3)[::3], {}, 1),
         (lambda: labelled(15), REGRESSION, 10),
         (lambda: labelled(1), REGRESSION, 1),
-        (lambda: labelled(15), SCALED, 5),
+        (lambda: labelled(15), SCALED, 7),
         (lambda: labelled(15), REGRESSION | {"model": "ridge"}, 1),
         (lambda: labelled(1), REGRESSION | {"thin": 7}, 7),
     ],
