@@ -75,7 +75,8 @@ class PublishedModels:
         self.published = Held(project.experiment_folder(self.name) / "published", OosManifest)
         if not self.published.whole:
             raise WfcvError(f"{self.name} has no whole `folds` table stored. Use `wfcv run` first.")
-        self.folds = self.published.take("folds.parquet").to_pandas().dropna(subset="model")
+        folds = self.published.take("folds.parquet")
+        self.folds = folds.filter(folds["model"].is_valid()).to_pandas()
 
     def of_fold(self, fold: str | int) -> FoldModel:
         """Given its date or `fold_id`, or -1 for the latest."""
