@@ -1,5 +1,6 @@
 """Which training rows a fit can do without, because their neighbours' labels say the same."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,11 +9,13 @@ import pandas as pd
 
 from wfcv_assets.market.sessions import instants_of
 
-_VERSION = 3  # raise it with any change that alters a thinned fit
+_VERSION = 4  # raise it with any change, but to a `Density`, that alters a thinned fit
 _FEWEST_ROWS_THINNED = 100_000
 _CALIBRATION_ROWS = 25_000
 _ROWS_MEASURED = 10_000
 _PICKS_IN_STEP = 64
+# Labels correlate by less than this a little before they cease to overlap: within this factor.
+_UNLIKE, _SHORT_OF_THE_END = 0.05, 1.2
 
 
 class Density(NamedTuple):
@@ -50,7 +53,7 @@ class Thinning:
 
     @property
     def versions(self) -> list[str]:
-        return [] if self.thin == 1 else [f"thinning {_VERSION}"]
+        return [] if self.thin == 1 else [f"thinning {_VERSION}, {self.thin}"]
 
     def keep(
         self, rows: pd.DataFrame, tail: np.ndarray | None, weights: np.ndarray | None
@@ -105,13 +108,18 @@ def overlap(rows: pd.DataFrame) -> float:
     some = np.linspace(0, len(rows) - 2, min(_ROWS_MEASURED, len(rows) - 1)).astype(int)
     ends = instants_of(rows["label_end"].iloc[some])
     spanned = np.median(instants_of(rows.index).searchsorted(ends, side="right") - some - 1)
-    # A label may start well after its bar, as with `entry_delay`, and then shares less than it
-    # spans. Neighbours that share all but one of n steps correlate by 1 - 1 / n, and their signs
-    # by about 1 - 1 / √n.
     outcomes = rows["outcome"].to_numpy()
-    with np.errstate(all="ignore"):
-        alike = np.corrcoef(outcomes[some], outcomes[some + 1])[0, 1]
-        return float(max(min(spanned, (1 - np.nan_to_num(alike)) ** -2), 1))
+    middle = np.median(outcomes[some])
+
+    def are_unlike(lag: int) -> bool:
+        """By their signs, which wild outcomes do not sway."""
+        signs = np.sign(outcomes.take([some, some + lag], mode="clip") - middle)
+        with np.errstate(all="ignore"):
+            return not np.corrcoef(signs)[0, 1] >= _UNLIKE
+
+    # A label that starts well after its bar, as with `entry_delay`, shares less than it spans.
+    apart = 1 + bisect_left(range(1, int(spanned)), True, key=are_unlike)
+    return float(max(min(spanned, int(apart * _SHORT_OF_THE_END)), 1))
 
 
 def _step(density: Density, rows: pd.DataFrame, weights: np.ndarray | None) -> int:

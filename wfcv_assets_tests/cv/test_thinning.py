@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from wfcv_assets.cv.settings import RecipeSettings
-from wfcv_assets.cv.thinning import overlap
+from wfcv_assets.cv.thinning import Density, Thinning, overlap
 from wfcv_assets.cv.training import Features, training_set
 
 COUNT = 340_000
@@ -36,6 +36,9 @@ def prepared(rows, weights=None, **keys):
         (lambda: labelled(4), {}, 4),
         (lambda: labelled(1), {}, 1),
         (lambda: labelled(1, delay=20), {}, 1),
+        (lambda: labelled(4, delay=15), {}, 4),
+        (lambda: labelled(4, delay=15), REGRESSION, 2),
+        (lambda: labelled(3, delay=15), SCALED, 1),
         (lambda: labelled(15, count=99_999), {}, 1),
         (lambda: labelled(6)[::3], {}, 2),
         (lambda: labelled(3)[::3], {}, 1),
@@ -61,6 +64,16 @@ def test_a_few_long_labels_do_not_thin_the_short_ones():
 def test_labels_of_two_values_overlap_as_far_as_the_returns_behind_them():
     rows = labelled(15)
     assert overlap(rows.assign(outcome=np.sign(rows["outcome"]))) == 15
+    late = labelled(5, delay=40)
+    assert overlap(late.assign(outcome=late["outcome"] > 0).astype({"outcome": float})) == 6
+
+
+def test_labels_that_never_vary_do_not_overlap():
+    assert overlap(labelled(15).assign(outcome=1.0)) == 1
+
+
+def test_another_density_makes_stored_folds_stale():
+    assert Thinning(Density(48_000, 2)).versions != Thinning(Density(48_000, 3)).versions
 
 
 def test_weights_that_rest_on_few_rows_leave_them_all():
