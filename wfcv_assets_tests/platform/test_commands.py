@@ -13,6 +13,7 @@ from wfcv_assets import WfcvError, evaluate
 from wfcv_assets.cli.main import wfcv
 from wfcv_assets.project import Project
 from wfcv_assets.settings import DatasetSettings
+from wfcv_assets_tests.report.pages import results_on
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -125,7 +126,7 @@ def test_the_report_is_what_evaluate_makes_of_the_tables(finished):
 def test_a_report_keeps_to_the_bars_that_made_the_signals(project):
     def earnings():
         project.invoke("report", "--out", "page.html")
-        return (project.root / "page.html").read_text(encoding="utf-8").partition("as traded")[2]
+        return results_on(project.root / "page.html").partition("as traded")[2]
 
     before, bars = earnings(), project.table("bars").set_index("ts")
     project.write_bars(bars[["high", "low", "close", "volume"]].assign(open=bars["low"]))
