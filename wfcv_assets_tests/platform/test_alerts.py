@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 
 import pandas as pd
 import pytest
@@ -29,6 +30,7 @@ def send(event):
     while not os.path.exists("released"):
         time.sleep(0.1)
 """
+_lines_read = Counter()
 
 
 @pytest.fixture
@@ -59,11 +61,11 @@ def listen(project, code=RECORDS, **settings):
 
 
 def events(project):
-    """Those since this was last asked."""
+    """Those since this was last asked. A call may be writing, so its file is left alone."""
     courier.wait_briefly()
     (path := project.root / "events.jsonl").touch()
-    lines = path.read_text().splitlines()
-    path.unlink()
+    lines = path.read_text().split("\n")[_lines_read[path] : -1]
+    _lines_read[path] += len(lines)
     return list(map(json.loads, lines))
 
 
