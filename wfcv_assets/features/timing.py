@@ -16,6 +16,7 @@ from wfcv_assets.validation import parse_duration
 _DAY = pd.Timedelta(days=1)
 # Only the first rows are read for a pattern, so that later rows cannot change the past.
 _FIRST_ROWS = 21
+_WEEKS_BACK, _FEWEST_WEEKS = pd.to_timedelta(np.arange(1, 53), "W").as_unit("us"), 4
 
 
 class Timing(NamedTuple):
@@ -62,7 +63,21 @@ def next_due(known_at: pd.DatetimeIndex, period: pd.Timedelta, timezone: str) ->
         ahead = (local.day_of_week.unique() - local[-1].day_of_week - 1) % 7 + 1
         period = ahead.min() * _DAY
     # Across a change of clocks, the source may keep to wall time or to UTC.
-    return min(local[-1] + period, _later(local[-1:], period)[0]).tz_convert("UTC")
+    due = min(local[-1] + period, _later(local[-1:], period)[0])
+    if period < _DAY:
+        # Only by the clock that it keeps do its closures recur all year.
+        due = max(due, *(_as_in_earlier_weeks(one, period) for one in (local, known_at)))
+    return due.tz_convert("UTC")
+
+
+def _as_in_earlier_weeks(known_at: pd.DatetimeIndex, period: pd.Timedelta) -> pd.Timestamp:
+    """The next row's time, if it comes as soon as one ever did after this time of the week."""
+    # Half a period on, since its rows may not come on the second.
+    then = _on_wall_clock(known_at[-1:].repeat(len(_WEEKS_BACK)), period // 2 - _WEEKS_BACK)
+    if len(then := then[then >= known_at[0]]) < _FEWEST_WEEKS:
+        return known_at[-1]
+    following = known_at[known_at.searchsorted(then.as_unit(known_at.unit))]
+    return _on_wall_clock(following, _WEEKS_BACK[: len(then)]).min()
 
 
 def _as_dates(
@@ -117,7 +132,9 @@ def _later(times: pd.DatetimeIndex, length: pd.Timedelta) -> pd.DatetimeIndex:
     return times + length if length % _DAY else _on_wall_clock(times, length)
 
 
-def _on_wall_clock(times: pd.DatetimeIndex, length: pd.Timedelta) -> pd.DatetimeIndex:
+def _on_wall_clock(
+    times: pd.DatetimeIndex, length: pd.Timedelta | pd.TimedeltaIndex
+) -> pd.DatetimeIndex:
     return _localize(times.tz_localize(None) + length, times.tz)
 
 
