@@ -1,6 +1,6 @@
 """Market time: a clock that runs only while bars are to be expected."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -15,11 +15,12 @@ Span = tuple[timedelta, timedelta]
 _DAY = timedelta(days=1)
 _US_ZONES = ("America/Chicago", "America/New_York", "US/Central", "US/Eastern")
 _WORKING_DAYS = 5
+_SHORTEST_PAUSE, _WATCHED, _FEWEST_SESSIONS = timedelta(minutes=5), timedelta(weeks=8), 10
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """When a series has bars: in its `session`, and only those that open within `hours`.
+    """When a series has bars: in its `session` but for `pauses`, if they open within `hours`.
 
     `sample` is the open of any one of them, which tells where the others begin.
 
@@ -33,6 +34,7 @@ class Schedule:
     bar_size: timedelta
     sample: pd.Timestamp
     hours: Span | None = None
+    pauses: Sequence[Span] = ()
 
     @property
     def is_daily(self) -> bool:
@@ -45,7 +47,7 @@ class Schedule:
         days = days[np.is_busday(days, self.session.weekmask)]
         dates, stops = pd.DatetimeIndex(days), np.minimum(self._early_closes(days, low), high)
         total = np.timedelta64(0, "us")
-        for span in self._spans():
+        for span in _without(self.pauses, self._spans()):
             opens, closes = (instants_of(self.session.localize(dates + one)) for one in span)
             total += (np.minimum(closes, stops) - np.maximum(opens, low)).clip(0).sum()
         return timedelta(microseconds=int(total.astype(np.int64)))
@@ -84,3 +86,22 @@ class Schedule:
             elif not has_opened:
                 closes[at] = opens[at]
         return closes
+
+
+def daily_pauses(times: pd.DatetimeIndex, bar_size: timedelta, session: Session) -> list[Span]:
+    """The parts of a session in which none of the recent bars at these `times` lies."""
+    recent = times[times.searchsorted(times[-1] - _WATCHED) :]
+    days = session.locate(recent).day
+    if bar_size >= session.length or len(pd.unique(days)) < _FEWEST_SESSIONS:
+        return []
+    opens = pd.TimedeltaIndex(session.wall_clock(recent) - days).unique().sort_values()
+    ends = (opens + bar_size).insert(0, session.open_offset)
+    resumes = opens.insert(len(opens), session.close_offset)
+    is_long = resumes - ends >= max(bar_size, _SHORTEST_PAUSE)
+    return list(zip(ends[is_long].to_pytimedelta(), resumes[is_long].to_pytimedelta(), strict=True))
+
+
+def _without(pauses: Sequence[Span], spans: Iterable[Span]) -> Iterator[Span]:
+    for start, end in spans:
+        edges = [start, *(min(max(edge, start), end) for pause in pauses for edge in pause), end]
+        yield from zip(edges[::2], edges[1::2], strict=True)

@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from wfcv_assets.market.schedule import daily_pauses
 from wfcv_assets.market.sessions import rows_before
 from wfcv_assets.records import fingerprint
 from wfcv_assets.store.chunks import ChunkedTable, digester, split_chunks, writing_chunks
@@ -33,6 +34,7 @@ def store_bars(plan: DatasetPlan) -> ChunkedTable[BarsManifest]:
             sources=plan.bar_files_key,
             bar_size=reading.bar_size,
             next_due=reading.next_due,
+            pauses=daily_pauses(reading.bars.index, reading.bar_size, session),
             continuation=reading.continuation,
             has_volume=bool((unsealed if len(unsealed) else reading.bars)["volume"].gt(0).any()),
             unconfirmed_from=reading.unconfirmed_from,

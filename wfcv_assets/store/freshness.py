@@ -19,9 +19,9 @@ class Freshness:
 
     def __init__(self, plan: Plan, ts: datetime, known_at: datetime) -> None:
         self._plan, self._known_at, self._now = plan, pd.Timestamp(known_at), logs.now()
-        self._bar_size = plan.dataset.bars.manifest.bar_size
-        hours = plan.settings.canonical("returns")["hours"]
-        self._schedule = Schedule(plan.session, self._bar_size, pd.Timestamp(ts), hours)
+        bars, hours = plan.dataset.bars.manifest, plan.settings.canonical("returns")["hours"]
+        self._bar_size = bars.bar_size
+        self._schedule = Schedule(plan.session, bars.bar_size, pd.Timestamp(ts), hours, bars.pauses)
 
     def between(self, start: datetime, end: datetime) -> timedelta:
         """In market time."""

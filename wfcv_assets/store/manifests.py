@@ -52,6 +52,7 @@ class BarsManifest(TableManifest):
     sources: str = ""
     bar_size: timedelta = timedelta(0)
     next_due: datetime | None = None  # of resampled bars: the earliest `known_at` of another
+    pauses: list[tuple[timedelta, timedelta]] = []  # from a session's midnight, in wall time
     continuation: Continuation | None = None
     has_volume: bool = False
     marks: list[str] = []

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from wfcv_assets import CME_GLOBEX, Session
-from wfcv_assets.market.schedule import Schedule
+from wfcv_assets.market.schedule import Schedule, daily_pauses
 
 MINUTE, HOUR, DAY = (timedelta(minutes=minutes) for minutes in (1, 60, 1440))
 STOCKS = Session(timezone="America/New_York", open="09:30", close="16:00")
@@ -70,3 +70,23 @@ def test_real_bars_pause_when_market_time_does(shared_data):
     late = [at for at in pauses if schedule.between(times[at] + MINUTE, times[at + 1]) > 5 * MINUTE]
     assert [str(times[at].date()) for at in late] == ["2025-01-09"]  # a day of mourning
     assert schedule.between(times[0], times[-1]) / MINUTE == pytest.approx(len(times), rel=5e-4)
+
+
+def test_market_time_stops_where_a_session_never_has_bars():
+    corn = Session(open="19:00", close="13:20")
+    times = pd.date_range(chicago("2024-02-20"), chicago("2024-03-23"), freq="1min")
+    times = times[corn.locate(times).is_open]
+    times = times.delete(times.indexer_between_time("07:45", "08:29"))
+    thin = times[np.random.default_rng(0).random(len(times)) < 0.3]
+    assert daily_pauses(times[:5000], MINUTE, corn) == []
+    pauses = daily_pauses(thin, MINUTE, corn)
+    assert pauses == [(465 * MINUTE, 510 * MINUTE)]
+    schedule = Schedule(corn, MINUTE, times[0], pauses=pauses)
+    assert schedule.between(times[100], times[9000]) == 8900 * MINUTE
+    within = Schedule(corn, MINUTE, times[0], (8 * HOUR, 9 * HOUR), pauses)
+    assert within.between(chicago("2024-03-05"), chicago("2024-03-06")) == 30 * MINUTE
+
+
+def test_a_bar_across_the_open_leaves_no_pause():
+    times = pd.date_range(chicago("2024-01-07 14:00"), chicago("2024-02-24"), freq="4h")
+    assert daily_pauses(times, 4 * HOUR, CME_GLOBEX) == []
