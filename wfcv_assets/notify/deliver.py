@@ -120,7 +120,7 @@ def _event(call: Call) -> Event:
         message=f"{listing(call.experiments, 3)}: {call.text}",
         at=call.at,
         signal=call.signal and Event(call.signal),
-        late=call.late,
+        late=call.late_at is not None and call.started > call.late_at,
     )
 
 

@@ -25,7 +25,7 @@ class News(NamedTuple):
     kind: str
     text: str
     signal: dict[str, Any] | None = None
-    late: bool = False
+    seconds_to_spare: float | None = None  # before a signal is late
 
 
 def new_signals(project: Project, name: str, listener: Listener) -> list[News]:
@@ -84,19 +84,22 @@ def _issued_before(plan: Plan, listener: Listener) -> pd.Timestamp | None:
 
 
 def _fired(plan: Plan, since: pd.Timestamp, until: pd.Timestamp, replayed: bool) -> Iterator[News]:
-    rows = recently_issued(plan)
-    rows = rows[rows["ts"].between(since, until, "right") & (rows["direction"] != 0)]
+    issued = recently_issued(plan)
+    rows = issued[issued["ts"].between(since, until, "right") & (issued["direction"] != 0)]
     if rows.empty:
         return
-    freshness = Freshness(plan, *rows[["ts", "known_at"]].iloc[-1])
+    ts, known_at, issued_at = issued[["ts", "known_at", "issued_at"]].iloc[-1]
+    freshness, longest = Freshness(plan, ts, known_at), plan.session.length
+    # Any other is a test feed with old dates, all of whose signals are told.
+    is_present = freshness.is_live or freshness.between(known_at, issued_at) <= longest
     for row in pa.Table.from_pandas(rows, preserve_index=False).to_pylist():
         delay = row["issued_at"] - row["known_at"]
-        # A live feed's signal does not age over a weekend, and is history after a session.
-        age = freshness.between(row["known_at"], row["issued_at"]) if freshness.is_live else delay
-        overdue = age > freshness.limit
-        late = overdue and freshness.is_live
-        if not (overdue and replayed) and not (late and age > plan.session.length):
-            yield News("signal", _describe(row, delay if late else None), as_json(row), late)
+        # A present feed's signal does not age over a weekend, and is history after a session.
+        age = freshness.between(row["known_at"], row["issued_at"]) if is_present else delay
+        late = age > freshness.limit
+        if not (late and (replayed or (is_present and age > longest))):
+            spare = (freshness.limit - age).total_seconds()
+            yield News("signal", _describe(row, delay if late else None), as_json(row), spare)
 
 
 def _describe(row: dict[str, Any], delay: timedelta | None) -> str:

@@ -1,6 +1,7 @@
 """Queue what is news, and have it delivered. Anyone may ask at any time: nothing is told twice."""
 
 import sys
+import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -103,10 +104,10 @@ def _listener(outbox: Outbox, project: Project, name: str) -> Listener | None:
 
 def _queue(outbox: Outbox, name: str, news: list[News]) -> None:
     function, study = outbox.listeners[name].function, outbox.listeners[name].study
-    for kind, text, signal, late in news:
+    for kind, text, signal, spare in news:
         alike = (one for one in outbox.pending if (one.study, one.text) == (study, text))
         if study and not signal and (call := next(alike, None)):
             call.experiments.append(name)
         else:
-            at = logs.now().isoformat()
-            outbox.pending.append(Call(function, [name], study, kind, text, at, signal, late))
+            at, late_at = logs.now().isoformat(), None if spare is None else time.time() + spare
+            outbox.pending.append(Call(function, [name], study, kind, text, at, signal, late_at))

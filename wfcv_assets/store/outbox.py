@@ -42,7 +42,7 @@ class Call:
     text: str
     at: str
     signal: dict[str, Any] | None = None
-    late: bool = False
+    late_at: float | None = None  # a signal may become late as it waits its turn
     started: float = 0
     error: str = ""
 

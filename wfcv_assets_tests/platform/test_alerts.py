@@ -113,6 +113,7 @@ def test_each_new_signal_is_told_once(new_project):
     told = events(project)
     assert [event["signal"]["ts"] for event in told] == fired(project, "2023-03-07 03:00") != []
     assert told[0]["message"].startswith("long: LONG signal, known at 2023-03-07")
+    assert all(event["late"] for event in told)
     project.run()
     assert events(project) == []
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 from filelock import FileLock
@@ -94,3 +95,11 @@ def test_one_that_hung_is_not_waited_for_again(tmp_path, monkeypatch):
         assert Outbox.read(project_home(tmp_path)).fault("long")
     finally:
         (tmp_path / "released").touch()
+
+
+def test_a_signal_that_waits_its_turn_may_become_late(tmp_path):
+    queue(tmp_path, "bad", "bad", misdeed="event.kind = event.late")
+    with editing(project_home(tmp_path)) as outbox:
+        outbox.pending[0].late_at, outbox.pending[1].late_at = time.time() + 3600, time.time() - 1
+    start(tmp_path).wait()
+    assert told(tmp_path) == ["False", "True"]

@@ -27,6 +27,17 @@ def test_a_weekend_makes_no_signal_late_or_old(new_project, clock):  # noqa: F81
 
 
 @pytest.mark.thorough
+def test_a_download_that_is_topped_up_tells_its_last_day_as_late(new_project, clock):  # noqa: F811
+    listen(project := new_project(), signal_percentile=50)
+    clock("2023-03-31 15:00")
+    feed(project, "2023-03-27")
+    feed(project, "2023-03-31 12:00")
+    assert not project.status()["live"]
+    assert signals(project) == [(ts, True) for ts in fired(project, "2023-03-30 14:00")] != []
+    assert fired(project, "2023-03-27") != fired(project, "2023-03-30 14:00")
+
+
+@pytest.mark.thorough
 def test_a_new_name_loses_and_repeats_no_live_signal(new_project, clock):  # noqa: F811
     listen(project := new_project(), max_age="48h", signal_percentile=50)
     clock("2023-03-30 00:01")
@@ -35,6 +46,17 @@ def test_a_new_name_loses_and_repeats_no_live_signal(new_project, clock):  # noq
     clock("2023-04-01 00:01")
     feed(project, "2023-04-01")
     assert [ts for ts, _ in signals(project)] == fired(project, "2023-03-30", "named") != []
+
+
+def test_a_daily_pause_is_no_stall(new_project, clock):  # noqa: F811
+    bars = until("2023-04-04 09:00")
+    project = new_project(bars[~bars.index.tz_convert("America/Chicago").hour.isin([9, 10, 11])])
+    clock("2023-04-04 09:01")
+    project.run()
+    clock("2023-04-04 13:59")
+    assert (project.status()["live"], project.status()["stalled"]) == (True, None)
+    clock("2023-04-04 14:01")
+    assert "has stalled" in project.status()["stalled"]
 
 
 @pytest.mark.thorough
