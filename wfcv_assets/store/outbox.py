@@ -8,7 +8,7 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -84,10 +84,11 @@ def editing(home: Path) -> Iterator[Outbox]:
     path = outbox_file(home)
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        before = asdict(outbox := Outbox.read(home))
+        # Not by `asdict`, whose copies would slow every call of a long backlog.
+        before = json.dumps(outbox := Outbox.read(home), default=vars)
         yield outbox
-        if (after := asdict(outbox)) != before:
-            (scratch := path.with_suffix(".tmp")).write_text(json.dumps(after), encoding="utf-8")
+        if (after := json.dumps(outbox, default=vars)) != before:
+            (scratch := path.with_suffix(".tmp")).write_text(after, encoding="utf-8")
             scratch.replace(path)
 
 
