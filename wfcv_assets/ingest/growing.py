@@ -34,7 +34,8 @@ class Extent(NamedTuple):
     settled: int  # the bytes before its last whole line, which a feed may yet revise
     sample: str  # a digest of both ends of those
     opening: str  # a digest of its first few lines, if it has so many
-    is_fed: bool = False  # whole lines have been seen to be added to it
+    is_fed: bool = False  # its writer has been seen to add lines, and to end them
+    ends: str = ""  # a digest of both ends of all of it
 
     @classmethod
     def of(cls, file: IO[bytes], stat: os.stat_result) -> Self:
@@ -48,13 +49,30 @@ class Extent(NamedTuple):
         settled = stat.st_size - len(tail) + last_line
         opening = _sample(file, _OPENING_BYTES) if stat.st_size >= _OPENING_BYTES else ""
         modified, sample = stat.st_mtime_ns // 1000, _sample(file, settled)
-        return cls(stat.st_size, modified, is_text, is_whole, settled, sample, opening)
+        ends = _sample(file, stat.st_size)
+        return cls(stat.st_size, modified, is_text, is_whole, settled, sample, opening, ends=ends)
 
     def continues(self, earlier: "Extent | None", file: IO[bytes]) -> bool:
         """Whether `file`, which reaches this far, is text that has kept its `earlier` lines."""
         if earlier is None or not self.is_text or self.settled < earlier.settled:
             return False
         return _sample(file, earlier.settled) == earlier.sample
+
+    def shows_a_feed(self, earlier: "Extent", file: IO[bytes]) -> bool:
+        """Whether a last line with no newline is unfinished, in text that continues `earlier`."""
+        if earlier.is_whole and self.is_whole:
+            return earlier.is_fed or self.size > earlier.size
+        if _sample(file, min(earlier.size, self.size)) != earlier.ends:
+            # An export that never ends its last line may revise it.
+            return earlier.is_fed and (earlier.is_whole or self.is_whole)
+        if earlier.is_fed or not 0 < self.size - earlier.size <= FEED_BYTES:  # more is a copy
+            return earlier.is_fed
+        file.seek(earlier.size)
+        rest_of_line, *lines = re.split(rb"[\r\n]", file.read(), maxsplit=1)
+        if not rest_of_line:  # some writers put the newline first
+            return False
+        # Neither one typed row, nor the first rows of an empty file, tell of a feed.
+        return bool(lines and earlier.settled) if earlier.is_whole else earlier.size > 0
 
     def trickles(self, glimpse: "Extent | None", read: "Extent | None", file: IO[bytes]) -> bool:
         """Whether it has grown at the pace of a feed since a `glimpse` of it.
@@ -110,6 +128,9 @@ class Contents:
         end = max(self.text.rfind(b"\n"), self.text.rfind(b"\r", -_SAMPLE_BYTES)) + 1
         return replace(self, text=self.text[:end], is_trimmed=True)
 
+    def as_feed(self) -> Self:
+        return replace(self, extent=self.extent._replace(is_fed=True)).whole_lines()
+
 
 def read_settled(path: Path, earlier: Extent | None) -> Contents:
     """The whole lines of a file that grows, or else all of it, once its writer seems done.
@@ -121,10 +142,8 @@ def read_settled(path: Path, earlier: Extent | None) -> Contents:
         contents = Contents.read(path)
         now, file = contents.extent, io.BytesIO(contents.text or b"")
         continues = now.continues(earlier, file)
-        if earlier and continues:
-            gained_lines = earlier.is_whole and now.is_whole and now.size > earlier.size
-            if earlier.is_fed or gained_lines:
-                return replace(contents, extent=now._replace(is_fed=True)).whole_lines()
+        if earlier and continues and now.shows_a_feed(earlier, file):
+            return contents.as_feed()
         if now.trickles(glimpse, earlier, file):
             return contents.whole_lines()
         shrank = earlier is not None and not continues and now.size < earlier.size
