@@ -20,7 +20,7 @@ from wfcv_assets.ingest.summary import HALF_WRITTEN, NO_PRICES, OFF_GRID
 from wfcv_assets.ingest.tables.numbers import parse_prices, parse_volumes
 from wfcv_assets.ingest.tables.read import read_tables
 from wfcv_assets.ingest.tables.stamps import read_stamps, split_clock
-from wfcv_assets.ingest.tables.table import NoTableError, Table
+from wfcv_assets.ingest.tables.table import NoTableError, Table, no_whole_row
 from wfcv_assets.ingest.tables.times import join_stamps, plain_name
 
 PARSE_SETTINGS = {"timezone", "date_order", "decimal", "encoding", "columns", "symbol"}
@@ -47,6 +47,7 @@ class ParsedFile:
     rows: Rows = field(default_factory=dict)
     contracts: list[Contract] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
+    has_header: bool = True
     has_offsets: bool = False
     products: list[str] = field(default_factory=list)  # including those that `symbol` left out
     set_aside: dict[str, int] = field(default_factory=dict)
@@ -86,7 +87,8 @@ def parse_contents(contents: Contents, settings: BarSettings) -> list[ParsedFile
         try:
             if isinstance(table, NoTableError):
                 raise table
-            parsed.append(_parse_table(table, ParsedFile(table.source, modified, seen), settings))
+            file = ParsedFile(table.source, modified, seen)
+            parsed.append(_parse_unless_cut(table, file, settings))
         except NoTableError as reason:
             parsed.append(ParsedFile(str(path), stray=str(reason)))
         except pa.ArrowException as error:
@@ -97,10 +99,22 @@ def parse_contents(contents: Contents, settings: BarSettings) -> list[ParsedFile
     return parsed
 
 
+def _parse_unless_cut(table: Table, file: ParsedFile, settings: BarSettings) -> ParsedFile:
+    try:
+        return _parse_table(table, file, settings)
+    except WfcvError as error:
+        if table.unterminated and table.cells.num_rows == 1:
+            raise no_whole_row(table.source, error) from None
+        raise
+
+
 def _parse_table(table: Table, file: ParsedFile, settings: BarSettings) -> ParsedFile:
     if table.cells.num_rows == 0:
         raise NoTableError(f"{table.source} holds no rows. Export it again, or leave it out.")
-    parts = assign_columns(table, settings.columns)
+    # Among few rows, a cut one would make the columns look wrong.
+    is_last_in_doubt = table.unterminated and table.cells.num_rows > 1
+    whole = replace(table, cells=table.cells[:-1]) if is_last_in_doubt else table
+    parts = assign_columns(whole, settings.columns)
     if "raw_close" not in parts:
         parts.pop("known_at", None)
     names = table.cells.column_names
@@ -108,7 +122,7 @@ def _parse_table(table: Table, file: ParsedFile, settings: BarSettings) -> Parse
         part: names[at] if table.has_header and names[at] else f"column {at + 1}"
         for part, at in parts.items()
     }
-    file.skipped_lines = table.skipped
+    file.has_header, file.skipped_lines = table.has_header, table.skipped
     if table.unterminated and _ends_in_a_cut_cell(table, parts):
         table = replace(table, cells=table.cells[:-1], unterminated=False)
         file.set_aside[HALF_WRITTEN] = 1

@@ -9,8 +9,9 @@ from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.ingest.contracts import Contract, month_in_name
 from wfcv_assets.ingest.files import folder_and_name
 from wfcv_assets.ingest.parse import ParsedFile
-from wfcv_assets.ingest.rows import differ
+from wfcv_assets.ingest.rows import PRICES, differ
 from wfcv_assets.ingest.settings import BarSettings
+from wfcv_assets.ingest.tables.table import no_whole_row
 
 _QUOTES = re.compile(r"((?<![A-Za-z])(?i:bid|ask|mid(point)?)|Bid|Ask)(?![a-z])")
 _BARS_TO_COMPARE = 5
@@ -18,6 +19,7 @@ _BARS_TO_COMPARE = 5
 
 def files_of_one_series(parsed: list[ParsedFile], settings: BarSettings) -> list[ParsedFile]:
     """The files that have bars, once it is clear that they belong together."""
+    _empty_cut_files(parsed)
     _require_one_product(parsed, settings)
     files = _without_quotes(list(filter(len, parsed)))
     own = [file for file in files if file.is_own_table]
@@ -30,6 +32,21 @@ def files_of_one_series(parsed: list[ParsedFile], settings: BarSettings) -> list
     if len(files) > 1 and not any(file.names_each_row or file.is_own_table for file in files):
         _test_the_names(files)
     return files
+
+
+def _empty_cut_files(parsed: list[ParsedFile]) -> None:
+    """A lone row with no newline has no row above to show that it is cut, but other files do."""
+    lone = [file for file in parsed if file.unterminated and len(file) == 1]
+    others = [file for file in parsed if len(file) > file.unterminated]
+    if not lone or not others:
+        return
+    usual = {*PRICES, "volume"}.intersection(*(file.columns for file in others))
+    least = min(np.abs(file.rows["close"]).min() for file in others)
+    for file in lone:
+        is_narrow = not file.has_header and usual - file.columns.keys()
+        if is_narrow or abs(file.rows["close"][0]) < least / 4:
+            file.stray = str(no_whole_row(file.source, "end it with a newline."))
+            file.rows, file.products = {}, []
 
 
 def _require_one_product(parsed: list[ParsedFile], settings: BarSettings) -> None:

@@ -26,7 +26,7 @@ from wfcv_assets.records import fingerprint
 from wfcv_assets.store.files import read_json, update_json
 from wfcv_assets.store.following import Extents, extents_read
 
-_FORMAT = 3  # raise it when a file would be parsed differently
+_FORMAT = 4  # raise it when a file would be parsed differently
 _SUFFIX = ".parsed"
 _DIGEST_BYTES, _WORD_BYTES = 16, 8
 _MISSING_FILES_REMEMBERED = 100

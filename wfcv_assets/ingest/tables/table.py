@@ -11,6 +11,13 @@ class NoTableError(WfcvError):
     """A file holds nothing like the data that is wanted, so a folder may do without it."""
 
 
+def no_whole_row(source: str, doubt: object) -> NoTableError:
+    """For a file whose only row has no newline, and cannot be taken as it is."""
+    if isinstance(doubt, NoTableError):
+        return doubt
+    return NoTableError(f"{source} seems to have no whole row yet. If it is finished: {doubt}")
+
+
 @dataclass(frozen=True)
 class Table:
     """Cells of a text file stay text: a stamp, a price and a volume are each read their own way."""

@@ -6,6 +6,7 @@ DuckDB's sniffer would find most layouts, but takes 15 times as long over a day'
 import csv
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ import pyarrow.csv
 
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.tables.numbers import FRACTION, decimal_mark
-from wfcv_assets.ingest.tables.table import NoTableError, Table
+from wfcv_assets.ingest.tables.table import NoTableError, Table, no_whole_row
 
 _DELIMITERS = ",;\t| "
 _HEAD_LINES = 40
@@ -50,12 +51,15 @@ def parse_text(data: bytes, source: str, *, may_grow: bool = False) -> Table:
     """
     tail = data[max(data.rfind(b"\n"), data.rfind(b"\r", -4096)) + 1 :] if may_grow else b""
     lines = [line[0] for _, line in zip(range(_HEAD_LINES), _LINE.finditer(data), strict=False)]
-    head = lines[:-1] if len(lines) > 2 and lines[-1] == tail else lines
-    layout = _find_layout([line.decode() for line in head], source)
+    head = [line.decode() for line in lines]
+    find = _find_layout_of_unended if tail and lines[-1] == tail else _find_layout
+    layout = find(head, source)
     last_row = _split(tail.decode(), layout.delimiter)
     cut = bool(tail) and (len(last_row) < layout.width or tail.count(b'"') % 2 == 1)
     end = len(data) - len(tail) * cut
     body = pa.py_buffer(data)[sum(map(len, lines[: layout.first_line])) : end]
+    if lines[layout.first_line :] == [tail] and (cut or not _holds_data(last_row)):
+        raise no_whole_row(source, "complete its line.")
     positions = [str(position + 1) for position in range(layout.width)]
     misfits: list[str] = []
 
@@ -98,6 +102,16 @@ def _count_values(row: Row) -> int:
 
 def _holds_data(row: Row) -> bool:
     return _count_values(row) >= 2 and not any(map(_TOTAL.match, row))
+
+
+def _find_layout_of_unended(lines: list[str], source: str) -> _Layout:
+    """The last line may be cut, so it is measured only if there is no other row."""
+    with suppress(NoTableError):
+        return _find_layout(lines[:-1], source)
+    try:
+        return _find_layout(lines, source)
+    except WfcvError as error:
+        raise no_whole_row(source, error) from None
 
 
 def _find_layout(lines: list[str], source: str) -> _Layout:
