@@ -20,10 +20,10 @@ from wfcv_assets.functions.history import History
 from wfcv_assets.functions.importing import Modules
 from wfcv_assets.functions.loading import open_function
 from wfcv_assets.functions.named import Function, existing_file
-from wfcv_assets.ingest.growing import Contents
 from wfcv_assets.ingest.rows import Rows
 from wfcv_assets.live.rows import in_utc
 from wfcv_assets.live.stored import Stored
+from wfcv_assets.store.following import extents_read
 from wfcv_assets.targets.events import counted_events, read_events
 
 
@@ -51,9 +51,9 @@ class Inputs:
     def _features_of(self, source: Source) -> pd.DataFrame:
         stored, bars = self._stored, self._recent.iloc[-self._count :]
         if isinstance(source, FeatureFile):
-            table = FeatureTable(
-                source, Contents.read(existing_file(source.file, self._root)).whole_lines()
-            )
+            # What runs have seen of it tells whether a last line with no newline is a row.
+            extents = extents_read(stored.plan.dataset.folder, "features")
+            table = FeatureTable(source, extents.read(existing_file(source.file, self._root)))
             due = next_due(table.known_at, table.period, source.timezone or self._session.timezone)
             _refuse_to_wait(wait_for(bars, str(source), table.known_at, due), "")
             rows = table.rows_known_by(pd.DatetimeIndex(bars["known_at"]))
