@@ -55,6 +55,12 @@ class Live:
         self._state = state
         return as_frame({name: rows[name] for name in SCHEMAS["signals"].columns}, indexed=False)
 
+    @property
+    def position(self) -> int:
+        """What to hold after the latest finished bar, given or stored: 0 if that has no row."""
+        self._state = self._state.scored()
+        return self._state.position
+
     def refresh(self) -> None:
         """Take up what runs have stored. `update` does so too, but is quicker if this has."""
         if (stored := self._state.stored).superseded:

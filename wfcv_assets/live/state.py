@@ -97,6 +97,12 @@ class State:
             rows = joined(self.stored.signals_between(times[0], times[-1]), rows)
         return cut(rows, np.isin(rows["ts"], times))
 
+    @property
+    def position(self) -> int:
+        """On the last bar that is scored."""
+        held = self.signals_at(np.array([self.scored_until]))["position"]
+        return int(held[0]) if len(held) else 0
+
     def _last(self, column: str) -> np.datetime64:
         return joined(self._recent(1), self.waiting)[column][-1]
 
