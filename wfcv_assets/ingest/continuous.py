@@ -9,6 +9,7 @@ from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.ingest.contracts import Contract
 from wfcv_assets.ingest.front import front_rows
 from wfcv_assets.ingest.gaps import Gaps
+from wfcv_assets.ingest.outlook import Outlook
 from wfcv_assets.ingest.parse import ParsedFile
 from wfcv_assets.ingest.prints import find_bad_prints
 from wfcv_assets.ingest.recurrence import recurring_cycle
@@ -28,17 +29,21 @@ def make_continuous(
     files: Sequence[ParsedFile],
     settings: BarSettings,
     summary: Summary,
-) -> None:
-    """Reduce `rows` to one per time, add `raw_close` and adjust the prices, all in place."""
+) -> Outlook | None:
+    """Reduce `rows` to one per time, add `raw_close` and adjust the prices, all in place.
+
+    There is an outlook only if volume chose among the contracts.
+    """
     in_points = settings.unit == "points"
     fill_prices(rows, in_points=in_points)
     ready_made = settings.adjustment in ("ratio", "difference") or "raw_close" in rows
     front = np.ones(len(rows["ts"]), dtype=bool)
+    following: list[int] = []
     if ready_made:
         _refuse_parallel_contracts(rows, files, settings)
     elif len(contracts) > 1:
         _refuse_unclear_contracts(rows, contracts, files)
-        front = front_rows(rows, len(contracts))
+        front, following = front_rows(rows, len(contracts))
         summary.set_aside["of back contracts"] += int((~front).sum())
         if lost := np.setdiff1d(rows["session"], rows["session"][front]).tolist():
             summary.doubts.append(
@@ -50,6 +55,7 @@ def make_continuous(
     summary.set_aside[BAD_PRINTS] = int(bad.sum())
     front[series] = ~bad
     rolls = [] if ready_made or len(contracts) == 1 else contract_rolls(rows, front, contracts)
+    outlook = Outlook.of(rows, front, following, contracts) if following else None
     keep_rows(rows, front)
     if not in_points:
         _refuse_non_positive(rows, rolls, files)
@@ -58,6 +64,7 @@ def make_continuous(
     rows.setdefault("raw_close", rows["close"])
     summary.rolls = sorted(rolls, key=lambda roll: roll.row)
     adjust_forward(rows, summary.rolls, by_difference=in_points)
+    return outlook
 
 
 def _rolls_within_contracts(

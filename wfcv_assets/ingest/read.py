@@ -67,7 +67,7 @@ def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = pars
     files = list(filter(len, files))
     rows, contracts = stack(files, settings.prefer)
     _keep_each_session_bar_once(rows, files, settings, summary)
-    make_continuous(rows, contracts, files, settings, summary)
+    outlook = make_continuous(rows, contracts, files, settings, summary)
     if size < DAY:
         refuse_changing_size(rows["ts"], size, rows["file"], files)
     held = dict.fromkeys(rows["contract"][run_starts(rows["contract"])].tolist())
@@ -78,7 +78,8 @@ def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = pars
     bars = _as_frame(rows, contracts)
     last = bars["known_at"].iloc[-1] if unconfirmed else None
     bar_size = pd.Timedelta(size).as_unit("us")
-    reading = Reading(bars, bar_size, summary, last, Continuation.of(bars, bar_size, summary.rolls))
+    continuation = Continuation.of(bars, bar_size, summary.rolls, outlook)
+    reading = Reading(bars, bar_size, summary, last, continuation)
     if settings.resample is None:
         return reading
     return _resampled(reading, parse_duration(settings.resample), settings.session)
@@ -101,7 +102,8 @@ def _resampled(fine: Reading, size: pd.Timedelta, session: Session) -> Reading:
     # A half-written line can change only the bar that it is part of.
     unconfirmed = None if waiting else fine.unconfirmed_from
     due = next_bar_due(fine.bars["known_at"].iloc[-1], size, session)
-    continuation = Continuation.of(fine.bars, fine.bar_size, summary.rolls, waiting)
+    outlook = fine.continuation.outlook
+    continuation = Continuation.of(fine.bars, fine.bar_size, summary.rolls, outlook, waiting)
     return Reading(bars, size, summary, unconfirmed, continuation, due)
 
 

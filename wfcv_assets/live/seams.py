@@ -8,11 +8,12 @@ import pandas as pd
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.contracts import contract_of
 from wfcv_assets.ingest.expiries import CYCLES
+from wfcv_assets.ingest.front import SHARE_OF_A_SUCCESSOR
 from wfcv_assets.ingest.rolls import adjusted
 from wfcv_assets.ingest.rows import MOST_TIMES, PRICES, Rows, differ, show_time
 from wfcv_assets.ingest.size import DAY
 from wfcv_assets.live.given import refuse_bars
-from wfcv_assets.live.rows import in_utc
+from wfcv_assets.live.rows import cut, in_utc
 from wfcv_assets.live.stored import Stored
 from wfcv_assets.market.prices import ReturnUnit, move
 from wfcv_assets.market.schedule import Schedule
@@ -23,6 +24,7 @@ STORE_IT = "Add it to the project's files and use `wfcv run`, then pass it again
 _HOUR = pd.Timedelta(hours=1)
 # A gap that may be a roll's, in units of an hour's usual move: near an expiry, and at other times.
 _NOTABLE_GAP, _LARGE_GAP = 0.6, 2.5
+_CLOSE_SHARE = 0.5  # of the front contract's volume, from which a rival may lead in any session
 _BARS_TO_TELL = 240
 _HOURS_REMEMBERED = np.timedelta64(14, "D")
 
@@ -42,18 +44,27 @@ def refuse_revisions(given: Rows, known: Rows, unit: ReturnUnit) -> None:
 def refuse_holes(new: Rows, ended: np.datetime64, size: pd.Timedelta, stored: Stored) -> None:
     """Time in which the market is shut, or in which the dataset never has bars, is no hole."""
     session, ends = stored.dataset.session, np.append(ended, new["known_at"][:-1])
-    step = min(size, _HOUR).to_timedelta64()
     for row in np.flatnonzero(new["ts"] > ends):
-        skipped = np.arange(ends[row], new["ts"][row], step)
-        recent = stored.bars_between(stored.last_bar - _HOURS_REMEMBERED, stored.last_bar)
-        usual = _slots(recent["ts"], stored.bar_size, session)
-        missing = skipped[np.isin(_slots(skipped, stored.bar_size, session), usual)]
+        missing = _usual_times(ends[row], new["ts"][row], size, stored)
         if missing.size and not _on_holiday(missing, ends[row], new["ts"][row], size, session):
             raise WfcvError(
                 f"There is a hole: {describe_duration(size)} bars are missing from "
                 f"{show_time(missing[0])} until that of {show_time(new['ts'][row])}. Pass them "
                 "first. If nothing traded then, pass allow_holes=True."
             )
+
+
+def _usual_times(
+    start: np.datetime64, end: np.datetime64, size: pd.Timedelta, stored: Stored
+) -> np.ndarray:
+    """Times from `start` until `end` at which the dataset usually has bars."""
+    session, times = (
+        stored.dataset.session,
+        np.arange(start, end, min(size, _HOUR).to_timedelta64()),
+    )
+    recent = stored.bars_between(stored.last_bar - _HOURS_REMEMBERED, stored.last_bar)
+    usual = _slots(recent["ts"], stored.bar_size, session)
+    return times[np.isin(_slots(times, stored.bar_size, session), usual)]
 
 
 def _on_holiday(
@@ -124,6 +135,43 @@ def _refuse_another_contract(new: Rows, labels: np.ndarray, held: str | None) ->
     return np.array([held is not None and label in named for label in new["label"]])
 
 
+def refuse_volume_rolls(own: Rows, size: pd.Timedelta, stored: Stored) -> None:
+    """A session that no run has seen begin may be on another contract, by `front_rows`.
+
+    `own` are all the given bars, since a run may show a roll among those that were taken.
+    """
+    found, session = stored.continuation, stored.dataset.session
+    if found.contract and "outlook" not in found.model_fields_set:
+        days = session.locate(in_utc(np.append(stored.last_bar, own["ts"]))).day
+        problem = f"may be the first after a roll, which an earlier wfcv did not note. {STORE_IT}"
+        refuse_bars(days[1:] > days[0], own, problem)
+    if not (outlook := found.outlook):
+        return
+    own = cut(own, own["known_at"] > np.datetime64(outlook.known_at, "us"))
+    located = session.locate(in_utc(own["ts"]))
+    days = np.append(np.datetime64(outlook.session), located.day)
+    if not (firsts := np.flatnonzero(days[1:] > days[:-1])).size:
+        return
+    own, days, opened = cut(own, firsts), located.day[firsts], located.opened[firsts]
+    follows_stored = firsts == 0
+    problem = (
+        f"is in a session that rolls to {outlook.contract}, which only a run can price. Add that "
+        "contract's first bar to the project's files and use `wfcv run`, then pass its bars"
+    )
+    refuse_bars(follows_stored & (outlook.contract != found.contract), own, problem)
+    near = days >= outlook.near_from if outlook.near_from else _near_expiry(days, stored)
+    unsure = (near | (outlook.share >= _CLOSE_SHARE)) & ~(follows_stored & outlook.has_successor)
+    if outlook.share >= SHARE_OF_A_SUCCESSOR and size < DAY:  # it takes over if it trades first
+        for row in np.flatnonzero(own["ts"] > opened):
+            unsure[row] |= _usual_times(opened[row], own["ts"][row], size, stored).size > 0
+    problem = (
+        "opens a session that may roll, which the stored volumes do not settle. Add every "
+        "contract's bars up to and including it to the project's files and use `wfcv run`, then "
+        "pass it again"
+    )
+    refuse_bars(unsure, own, problem)
+
+
 def _refuse_leaps(new: Rows, before: Rows, named: np.ndarray, stored: Stored) -> None:
     dataset, closes = stored.dataset, np.append(before["close"][-1], new["close"][:-1])
     if dataset.unit == "percent" and dataset.bad_prints != "keep":
@@ -159,15 +207,20 @@ def _roll_times(ts: np.ndarray, days: np.ndarray, stored: Stored) -> tuple[np.nd
 
     `days` are their sessions, after that of the bar before them.
     """
-    near, dates = np.zeros(len(ts), bool), stored.dataset.roll_dates
+    dates = stored.dataset.roll_dates
     if not isinstance(dates, tuple) or not dates:
-        for start, stop in CYCLES[stored.dataset.roll_cycle or "index"].rows(days[1:])[0]:
-            near[start:stop] = True
-        return near, np.zeros_like(near)
+        return _near_expiry(days[1:], stored), np.zeros(len(ts), bool)
     times = pd.to_datetime([one for one in dates if isinstance(one, datetime)], utc=True)
     sessions = np.array([one for one in dates if not isinstance(one, datetime)], "M8[D]")
     near = np.isin(days[1:], sessions)
     return near, (near & (days[1:] != days[:-1])) | np.isin(ts, instants_of(times))
+
+
+def _near_expiry(days: np.ndarray, stored: Stored) -> np.ndarray:
+    near = np.zeros(len(days), bool)
+    for start, stop in CYCLES[stored.dataset.roll_cycle or "index"].rows(days)[0]:
+        near[start:stop] = True
+    return near
 
 
 def _raw(bars: Rows, name: str, unit: ReturnUnit) -> np.ndarray:

@@ -23,6 +23,7 @@ class State:
     stored: Stored
     bars: Rows  # of the dataset's size, after the stored ones
     waiting: Rows  # the finer bars of a resampled one that is not over
+    times: Rows  # of both, as they were given
     labels: np.ndarray  # what the program has called their contract
     signals: Rows  # the last published rows, and those since
     scored_until: np.datetime64
@@ -34,7 +35,8 @@ class State:
         waiting |= {name: np.array(values, float) for name, values in found.waiting_numbers.items()}
         first = stored.last_bars(stored.bars_after(last) + stored.holding.memory)["ts"][0]
         signals, no_bars = stored.signals_between(first, last), cut(waiting, _NONE)
-        return cls(stored, no_bars, waiting, np.empty(0, object), signals, last)
+        no_times = {name: no_bars[name] for name in ("ts", "known_at")}
+        return cls(stored, no_bars, waiting, no_times, np.empty(0, object), signals, last)
 
     def upon(self, stored: Stored) -> Self:
         """On a newer version of the project. What that lacks is kept, if it still follows on."""
@@ -44,7 +46,8 @@ class State:
         own = replace(self, stored=stored, bars=after(self.bars, stored.last_bar))
         if own._last("known_at") <= state._last("known_at"):
             return state
-        return replace(state, bars=own.bars, waiting=self.waiting, labels=self.labels)
+        times = after(self.times, stored.last_bar)
+        return replace(state, bars=own.bars, waiting=self.waiting, times=times, labels=self.labels)
 
     def with_bars(self, given: Rows, size: pd.Timedelta, *, allow_holes: bool) -> Self:
         stored, is_fine = self.stored, size < self.stored.bar_size
@@ -67,9 +70,12 @@ class State:
         new = seams.continued(new, before, self.labels, stored)
         if not allow_holes:
             seams.refuse_holes(new, ended, size, stored)
+        seams.refuse_volume_rolls(times := joined(self.times, new), size, stored)
         labels = np.array(list(dict.fromkeys([*self.labels, *new["label"]])), object)
         new, waiting = self._coarsened(new, size) if is_fine else (new, cut(self.waiting, _NONE))
-        return replace(self, bars=joined(self.bars, new), waiting=waiting, labels=labels)
+        return replace(
+            self, bars=joined(self.bars, new), waiting=waiting, times=times, labels=labels
+        )
 
     def scored(self) -> Self:
         stored, until = self.stored, self.scored_until
