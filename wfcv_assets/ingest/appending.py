@@ -57,7 +57,7 @@ def parse_appended(
 
 
 def _layout(file: ParsedFile) -> object:
-    return file.columns, file.has_offsets, file.date_order, list(file.rows)
+    return file.columns, file.has_offsets, list(file.rows)
 
 
 def _begins_with_both_ends(rows: Rows, old: Rows, count: int) -> bool:

@@ -1,6 +1,5 @@
 """One file as rows of numbers. Nothing here looks at another file, so the result can be kept."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,8 +19,8 @@ from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.summary import HALF_WRITTEN, NO_PRICES, OFF_GRID
 from wfcv_assets.ingest.tables.numbers import parse_prices, parse_volumes
 from wfcv_assets.ingest.tables.read import read_tables
-from wfcv_assets.ingest.tables.stamps import UnclearOrderError, read_stamps, split_clock
-from wfcv_assets.ingest.tables.table import NoTableError, Table, is_text, no_whole_row
+from wfcv_assets.ingest.tables.stamps import read_stamps, split_clock
+from wfcv_assets.ingest.tables.table import NoTableError, Table, no_whole_row
 from wfcv_assets.ingest.tables.times import join_stamps, plain_name
 
 PARSE_SETTINGS = {"timezone", "date_order", "decimal", "encoding", "columns", "symbol"}
@@ -55,10 +54,6 @@ class ParsedFile:
     skipped_lines: list[str] = field(default_factory=list)
     unterminated: bool = False  # no newline follows its latest row
     stray: str | None = None  # why it holds no bars
-    path: str = ""  # of the file, or of its archive
-    stamp_marks: str = ""  # the punctuation of its dates
-    date_order: str | None = None  # that its dates prove
-    unclear: str = ""  # the error, if they allow several. It then has no rows
 
     def __len__(self) -> int:
         return len(self.rows.get("stamp", ()))
@@ -92,8 +87,8 @@ def parse_contents(contents: Contents, settings: BarSettings) -> list[ParsedFile
         try:
             if isinstance(table, NoTableError):
                 raise table
-            file = ParsedFile(table.source, modified, seen, path=str(path))
-            parsed.append(_parse_or_defer(table, file, settings))
+            file = ParsedFile(table.source, modified, seen)
+            parsed.append(_parse_unless_cut(table, file, settings))
         except NoTableError as reason:
             parsed.append(ParsedFile(str(path), stray=str(reason)))
         except pa.ArrowException as error:
@@ -104,14 +99,11 @@ def parse_contents(contents: Contents, settings: BarSettings) -> list[ParsedFile
     return parsed
 
 
-def _parse_or_defer(table: Table, file: ParsedFile, settings: BarSettings) -> ParsedFile:
-    is_lone = table.unterminated and table.cells.num_rows == 1
+def _parse_unless_cut(table: Table, file: ParsedFile, settings: BarSettings) -> ParsedFile:
     try:
         return _parse_table(table, file, settings)
-    except UnclearOrderError as error:  # other files may settle it
-        return replace(file, rows={}, unclear=str(error), unterminated=is_lone)
     except WfcvError as error:
-        if is_lone:
+        if table.unterminated and table.cells.num_rows == 1:
             raise no_whole_row(table.source, error) from None
         raise
 
@@ -175,10 +167,7 @@ def _read_times(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The stamps as written, and which are not a live quote's among dates."""
     column = join_stamps([cells[part] for part in ("date", "time") if part in cells])
-    if is_text(column):
-        file.stamp_marks = re.sub(r"[\w\s]", "", column[0].as_py() or "")[:2]
     stamps = read_stamps(column, file.source, settings.date_order)
-    file.date_order = stamps.date_order
     # MetaTrader's own API labels the broker's clock as UTC.
     if stamps.utc is stamps.wall and split_clock(settings.timezone or "UTC")[1]:
         stamps = stamps if file.is_own_table else replace(stamps, utc=None)

@@ -14,7 +14,6 @@ from wfcv_assets.errors import WfcvError
 from wfcv_assets.ingest.continuation import Continuation
 from wfcv_assets.ingest.continuous import make_continuous
 from wfcv_assets.ingest.contracts import Contract
-from wfcv_assets.ingest.date_order import settle_date_order
 from wfcv_assets.ingest.merge import drop_forming, find_overlaps, stack
 from wfcv_assets.ingest.parse import ParsedFile, parse_file
 from wfcv_assets.ingest.placing import is_stray_time, place
@@ -123,9 +122,6 @@ def _parse_all(paths: Sequence[Path], settings: BarSettings, parse: Parser) -> l
             rows += len(file)
         if rows > MAX_ROWS:
             raise WfcvError(too_large)
-    parsed = settle_date_order(parsed, settings, parse)
-    if sum(map(len, parsed)) > MAX_ROWS:
-        raise WfcvError(too_large)
     return parsed
 
 

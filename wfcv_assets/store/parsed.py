@@ -26,7 +26,7 @@ from wfcv_assets.records import fingerprint
 from wfcv_assets.store.files import read_json, update_json
 from wfcv_assets.store.following import Extents, extents_read
 
-_FORMAT = 5  # raise it when a file would be parsed differently
+_FORMAT = 4  # raise it when a file would be parsed differently
 _SUFFIX = ".parsed"
 _DIGEST_BYTES, _WORD_BYTES = 16, 8
 _MISSING_FILES_REMEMBERED = 100
@@ -49,21 +49,17 @@ def read_bars_cached(paths: Sequence[Path], settings: BarSettings, cache: Path) 
     is kept beside the cache. So copying or touching the file changes nothing.
     """
     options = fingerprint(_FORMAT, settings.model_dump(include=PARSE_SETTINGS))
-    entries = {path: fingerprint(options, str(path)) for path in paths}
+    entries = {path: fingerprint(options, str(path)) + _SUFFIX for path in paths}
     cache.mkdir(parents=True, exist_ok=True)
-    wanted = set(entries.values())
-    for name in [entry.name for entry in os.scandir(cache)]:
-        if name.partition(".")[0] not in wanted:
-            (cache / name).unlink(missing_ok=True)
+    for name in {entry.name for entry in os.scandir(cache)} - set(entries.values()):
+        (cache / name).unlink(missing_ok=True)
 
     record, extents = cache.with_name("first_read.json"), extents_read(cache.parent, "bars")
     known = read_json(record)
     first_read: dict[str, list[int]] = {}
 
     def parse(path: Path, settings: BarSettings) -> list[ParsedFile]:
-        # A file of unclear dates is parsed again in the order of the others, which may change.
-        stored = cache / f"{entries[path]}.{settings.date_order or 'any'}{_SUFFIX}"
-        files = _parsed(path, settings, stored, extents)
+        files = _parsed(path, settings, cache / entries[path], extents)
         for file in files:
             times = known.get(file.digest, [file.modified, file.seen])
             file.modified, file.seen = first_read.setdefault(file.digest, times)

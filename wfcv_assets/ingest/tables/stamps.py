@@ -36,17 +36,12 @@ _CLOCK = re.compile(
 )
 
 
-class UnclearOrderError(WfcvError):
-    """The dates can be read in more than one order."""
-
-
 @dataclass(frozen=True)
 class Stamps:
     """Stamps as they were written and, if they say which clock that is, in UTC."""
 
     wall: np.ndarray  # datetime64[us]
     utc: np.ndarray | None
-    date_order: str | None = None  # where the dates themselves allow no other
 
     def in_utc(self, timezone: str | None, source: str) -> np.ndarray:
         """`timezone` is the clock of those that carry no offset."""
@@ -175,8 +170,7 @@ def _from_text(column: pa.ChunkedArray, source: str, date_order: str | None) -> 
     if re.match(_COMPACT, text[0].as_py()):
         text = pc.replace_substring_regex(text, _COMPACT, r"\1 \2:\3:\4.\5\6")
     dates, clocks = (half.dictionary_encode() for half in _halves(text))
-    days, proven = _read_dates(dates.dictionary.to_pylist(), source, date_order)
-    days = days[dates.indices.to_numpy()]
+    days = _read_dates(dates.dictionary.to_pylist(), source, date_order)[dates.indices.to_numpy()]
     distinct = clocks.dictionary.to_pylist()
     times, offsets = np.array([_read_clock(clock) for clock in distinct]).T
     times, offsets = times[clocks.indices.to_numpy()], offsets[clocks.indices.to_numpy()]
@@ -186,14 +180,14 @@ def _from_text(column: pa.ChunkedArray, source: str, date_order: str | None) -> 
     zones = {clock.split()[-1] for clock in distinct if "/" in clock}
     if len(zones) == 1 and all("/" in clock for clock in distinct):  # 09:30:00 US/Eastern
         with suppress(KeyError):
-            return Stamps(wall, localize(wall, zones.pop(), source), proven)
+            return Stamps(wall, localize(wall, zones.pop(), source))
     naive = offsets == _NO_OFFSET
     if naive.any() and not naive.all():
         raise WfcvError(
             f"{source}: {column[naive.argmin()].as_py()!r} has a UTC offset and "
             f"{column[naive.argmax()].as_py()!r} has none. Write all stamps one way."
         )
-    return Stamps(wall, None if naive.all() else wall - offsets, proven)
+    return Stamps(wall, None if naive.all() else wall - offsets)
 
 
 def _halves(text: pa.Array) -> list[pa.Array]:
@@ -221,10 +215,8 @@ def _read_clock(text: str) -> tuple[int, int]:
     return time if time <= _DAY else -1, -offset if match["sign"] == "-" else offset
 
 
-def _read_dates(
-    texts: list[str], source: str, date_order: str | None
-) -> tuple[np.ndarray, str | None]:
-    """The days under the order that reads most, with NaT for the rest; and any order they prove."""
+def _read_dates(texts: list[str], source: str, date_order: str | None) -> np.ndarray:
+    """The days under the order that reads most of them, with NaT for the rest."""
     fields = np.array([" ".join(_DATE_FIELD.findall(text.lower())) for text in texts], object)
     needs_order = np.array([re.fullmatch(r"\d\d? \d\d? \d+", text) is not None for text in fields])
     plain = _fill_days(np.full(len(texts), "NaT", "M8[D]"), fields, ~needs_order, _PLAIN_DATES)
@@ -239,11 +231,11 @@ def _read_dates(
         choices = (
             f'date_order = "{o}" for {read[at].item():%d %B %Y}' for o, read in whole.items()
         )
-        raise UnclearOrderError(
+        raise WfcvError(
             f"{source}: the order of day and month in {texts[at]!r} is unclear. "
             f"Set {', or '.join(choices)}."
         )
-    return days, next(iter(whole)) if len(whole) == 1 and not date_order else None
+    return days
 
 
 def _fill_days(
