@@ -111,14 +111,17 @@ def overlap(rows: pd.DataFrame) -> float:
     outcomes = rows["outcome"].to_numpy()
     middle = np.median(outcomes[some])
 
-    def are_unlike(lag: int) -> bool:
+    def alike(lag: int) -> float:
         """By their signs, which wild outcomes do not sway."""
         signs = np.sign(outcomes.take([some, some + lag], mode="clip") - middle)
         with np.errstate(all="ignore"):
-            return not np.corrcoef(signs)[0, 1] >= _UNLIKE
+            return np.nan_to_num(np.corrcoef(signs)[0, 1], nan=-1)
 
+    # Labels that share nothing may still be alike, as when volatility clusters.
+    unshared = max(alike(int(spanned)), 0)
+    least = unshared + _UNLIKE * (1 - unshared)
     # A label that starts well after its bar, as with `entry_delay`, shares less than it spans.
-    apart = 1 + bisect_left(range(1, int(spanned)), True, key=are_unlike)
+    apart = 1 + bisect_left(range(1, int(spanned)), True, key=lambda lag: alike(lag) < least)
     return float(max(min(spanned, int(apart * _SHORT_OF_THE_END)), 1))
 
 

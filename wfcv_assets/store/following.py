@@ -1,7 +1,6 @@
 """How far each of a dataset's files has been read, which tells a feed from a copy or a rewrite."""
 
 import os
-import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -15,8 +14,6 @@ class Extents:
 
     def __init__(self, record: Path) -> None:
         self._record, self._known = record, read_json(record)
-        fed = (name for name, known in self._known.items() if Extent(*known).is_fed)
-        self._last_fed = dict(sorted(map(_series_and_numbers, fed)))
 
     def get(self, path: Path) -> Extent | None:
         return Extent(*known) if (known := self._known.get(str(path))) else None
@@ -25,10 +22,7 @@ class Extents:
         self._known[str(path)] = list(extent)
 
     def read(self, path: Path) -> Contents:
-        contents = read_settled(path, earlier := self.get(path))
-        series, numbers = _series_and_numbers(str(path))
-        if not earlier and numbers > self._last_fed.get(series, numbers):
-            contents = contents.as_feed()  # a feed has moved on to its next file
+        contents = read_settled(path, self.get(path))
         self.put(path, contents.extent)
         return contents
 
@@ -36,10 +30,6 @@ class Extents:
         """Those of any other file are forgotten."""
         names = (name for name in map(str, paths) if name in self._known)
         update_json(self._record, {name: self._known[name] for name in names})
-
-
-def _series_and_numbers(path: str) -> tuple[str, list[int]]:
-    return re.sub(r"\d+", "0", path), list(map(int, re.findall(r"\d+", path)))
 
 
 def extents_read(folder: Path, table: str) -> Extents:

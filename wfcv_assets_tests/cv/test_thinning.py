@@ -68,6 +68,12 @@ def test_labels_of_two_values_overlap_as_far_as_the_returns_behind_them():
     assert overlap(late.assign(outcome=late["outcome"] > 0).astype({"outcome": float})) == 6
 
 
+def test_volatility_that_clusters_is_no_overlap():
+    rows = labelled(1, delay=30)
+    sizes = rows["outcome"].abs() * np.exp(np.sin(np.arange(COUNT) / 500))
+    assert overlap(rows.assign(outcome=sizes)) == 1
+
+
 def test_labels_that_never_vary_do_not_overlap():
     assert overlap(labelled(15).assign(outcome=1.0)) == 1
 
