@@ -103,7 +103,9 @@ def _parse_unless_cut(table: Table, file: ParsedFile, settings: BarSettings) -> 
     try:
         return _parse_table(table, file, settings)
     except WfcvError as error:
-        if table.unterminated and table.cells.num_rows == 1:
+        is_lone = table.unterminated and table.cells.num_rows == 1
+        # Under a header, its width has shown that only its last cell can be lacking.
+        if is_lone and not (table.has_header and table.cells.columns[-1][0].as_py()):
             raise no_whole_row(table.source, error) from None
         raise
 
