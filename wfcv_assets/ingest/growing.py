@@ -128,9 +128,6 @@ class Contents:
         end = max(self.text.rfind(b"\n"), self.text.rfind(b"\r", -_SAMPLE_BYTES)) + 1
         return replace(self, text=self.text[:end], is_trimmed=True)
 
-    def as_feed(self) -> Self:
-        return replace(self, extent=self.extent._replace(is_fed=True)).whole_lines()
-
 
 def read_settled(path: Path, earlier: Extent | None) -> Contents:
     """The whole lines of a file that grows, or else all of it, once its writer seems done.
@@ -143,7 +140,7 @@ def read_settled(path: Path, earlier: Extent | None) -> Contents:
         now, file = contents.extent, io.BytesIO(contents.text or b"")
         continues = now.continues(earlier, file)
         if earlier and continues and now.shows_a_feed(earlier, file):
-            return contents.as_feed()
+            return replace(contents, extent=now._replace(is_fed=True)).whole_lines()
         if now.trickles(glimpse, earlier, file):
             return contents.whole_lines()
         shrank = earlier is not None and not continues and now.size < earlier.size

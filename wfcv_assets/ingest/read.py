@@ -23,7 +23,14 @@ from wfcv_assets.ingest.rows import PRICES, Rows, keep_rows, run_starts
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.siblings import files_of_one_series
 from wfcv_assets.ingest.size import DAY, find_bar_size, refuse_changing_size
-from wfcv_assets.ingest.summary import OFF_GRID, OUTSIDE_HOURS, STRAY_TIMES, Finer, Summary
+from wfcv_assets.ingest.summary import (
+    HALF_WRITTEN,
+    OFF_GRID,
+    OUTSIDE_HOURS,
+    STRAY_TIMES,
+    Finer,
+    Summary,
+)
 from wfcv_assets.ingest.tables.read import MAX_ROWS
 from wfcv_assets.market.sessions import Session, instants_of
 from wfcv_assets.validation import describe_duration, parse_duration
@@ -64,6 +71,7 @@ def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = pars
             f"No bar in {files[0].source} had closed when the file was written. Check `timezone`."
         )
     files = list(filter(len, files))
+    summary.doubts += _abandoned_lines(files)
     rows, contracts = stack(files, settings.prefer)
     _keep_each_session_bar_once(rows, files, settings, summary)
     outlook = make_continuous(rows, contracts, files, settings, summary)
@@ -82,6 +90,17 @@ def read_bars(paths: Sequence[Path], settings: BarSettings, parse: Parser = pars
     if settings.resample is None:
         return reading
     return _resampled(reading, parse_duration(settings.resample), settings.session)
+
+
+def _abandoned_lines(files: list[ParsedFile]) -> list[str]:
+    ends = [file.rows["ts"].max() for file in files]
+    long_ago = max(ends) - DAY
+    return [
+        f"The last line of {file.source} seems half written, and was set aside. If it is whole, "
+        "end it with a newline."
+        for file, end in zip(files, ends, strict=True)
+        if file.set_aside.get(HALF_WRITTEN) and end < long_ago
+    ]
 
 
 def _resampled(fine: Reading, size: pd.Timedelta, session: Session) -> Reading:

@@ -64,10 +64,15 @@ def test_an_export_that_revises_its_last_line_is_not_held_to_be_a_feed(read):
     assert_same_bars(read(text(50)[:-1]), BARS[:50])
 
 
-@pytest.mark.parametrize(
-    ("name", "stop"), [("feed_3.csv", 59), ("feed_10.csv", 59), ("feed_1.csv", 60), ("x.csv", 60)]
-)
-def test_only_a_feeds_next_file_is_taken_for_a_feed(read, name, stop):
+def test_a_finished_file_after_a_feed_loses_no_bar(read):
     read(text(40))
     read(text(50))
-    assert_same_bars(read(text(60, 50)[:-1], name), BARS[:stop])
+    assert_same_bars(read(text(60, 50)[:-1], "feed_3.csv"), BARS[:60])
+
+
+def test_a_line_that_is_never_ended_is_named_once_later_files_pass_it(read):
+    read(text(40))
+    assert not read(text(50)[:-1]).summary.warnings()
+    [warning] = read(text(100, 50), "later.csv").summary.warnings()
+    assert "feed_2.csv" in warning
+    assert not read(text(50)).summary.warnings()
