@@ -103,11 +103,15 @@ def _parse_unless_cut(table: Table, file: ParsedFile, settings: BarSettings) -> 
     try:
         return _parse_table(table, file, settings)
     except WfcvError as error:
-        is_lone = table.unterminated and table.cells.num_rows == 1
-        # Under a header, its width has shown that only its last cell can be lacking.
-        if is_lone and not (table.has_header and table.cells.columns[-1][0].as_py()):
+        if table.unterminated and table.cells.num_rows == 1 and _may_be_cut(table):
             raise no_whole_row(table.source, error) from None
         raise
+
+
+def _may_be_cut(lone: Table) -> bool:
+    """So as to cause an error. Under a header, the row's width has left only its last cell open."""
+    name, cell = lone.cells.column_names[-1], lone.cells.columns[-1][0].as_py()
+    return not lone.has_header or not cell or plain_name(name) in PRICES
 
 
 def _parse_table(table: Table, file: ParsedFile, settings: BarSettings) -> ParsedFile:
