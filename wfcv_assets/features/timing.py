@@ -65,19 +65,29 @@ def next_due(known_at: pd.DatetimeIndex, period: pd.Timedelta, timezone: str) ->
     # Across a change of clocks, the source may keep to wall time or to UTC.
     due = min(local[-1] + period, _later(local[-1:], period)[0])
     if period < _DAY:
-        # Only by the clock that it keeps do its closures recur all year.
-        due = max(due, *(_as_in_earlier_weeks(one, period) for one in (local, known_at)))
+        # Only by the clock that it keeps do its closures recur all year. That shows once it has
+        # been through this season before.
+        soon, late = sorted(_as_in_earlier_weeks(one, period) for one in (local, known_at))
+        ends = local[-1], late.tz_convert(timezone)
+        is_known = soon == late or all(_is_a_known_season(end, local[0]) for end in ends)
+        due = max(due, late if is_known else soon)
     return due.tz_convert("UTC")
 
 
 def _as_in_earlier_weeks(known_at: pd.DatetimeIndex, period: pd.Timedelta) -> pd.Timestamp:
     """The next row's time, if it comes as soon as one ever did after this time of the week."""
-    # Half a period on, since its rows may not come on the second.
-    then = _on_wall_clock(known_at[-1:].repeat(len(_WEEKS_BACK)), period // 2 - _WEEKS_BACK)
+    # A little later, since its rows may not come on the second.
+    then = _on_wall_clock(known_at[-1:].repeat(len(_WEEKS_BACK)), period // 10 - _WEEKS_BACK)
     if len(then := then[then >= known_at[0]]) < _FEWEST_WEEKS:
         return known_at[-1]
     following = known_at[known_at.searchsorted(then.as_unit(known_at.unit))]
     return _on_wall_clock(following, _WEEKS_BACK[: len(then)]).min()
+
+
+def _is_a_known_season(time: pd.Timestamp, first: pd.Timestamp) -> bool:
+    return any(
+        then >= first and then.utcoffset() == time.utcoffset() for then in time - _WEEKS_BACK
+    )
 
 
 def _as_dates(

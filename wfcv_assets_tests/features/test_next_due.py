@@ -39,3 +39,19 @@ def test_a_closure_counts_only_if_it_came_in_each_of_many_weeks(weeks):
     if weeks > 3:
         known_at = known_at.union([(friday - pd.Timedelta(weeks=9) + HOUR).tz_convert("UTC")])
     assert next_due(known_at, HOUR, CHICAGO) == friday + HOUR
+
+
+@pytest.mark.parametrize("zone", [CHICAGO, "UTC"])
+@pytest.mark.parametrize(("since", "near"), [("2024-04", "2024-10-30"), ("2023-12", "2024-03-06")])
+def test_it_is_never_due_late_at_its_first_change_of_the_clocks(zone, since, near):
+    known_at = closes(zone)
+    known_at = known_at[known_at >= since]
+    rows = known_at.searchsorted(near) + np.arange(320)
+    early = [known_at[row] - next_due(known_at[:row], HOUR, CHICAGO) for row in rows]
+    assert min(early) == max(early[-115:]) == 0 * HOUR
+
+
+def test_a_days_short_last_row_is_due_within_a_period():
+    days = pd.bdate_range("2024-04-01", "2024-06-28", tz=CHICAGO)
+    known_at = pd.DatetimeIndex([day + at * HOUR for day in days for at in (10.5, 12.5, 14.5, 15)])
+    assert next_due(known_at[:-1].tz_convert("UTC"), 2 * HOUR, CHICAGO) == known_at[-2] + 2 * HOUR
