@@ -1,7 +1,7 @@
 """Which signals and troubles are news to an experiment's `notify`."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,6 +10,7 @@ import pyarrow as pa
 from wfcv_assets.errors import WfcvError
 from wfcv_assets.project import Project
 from wfcv_assets.records import fingerprint
+from wfcv_assets.store import logs
 from wfcv_assets.store.failures import read_failures
 from wfcv_assets.store.freshness import Freshness, recently_issued
 from wfcv_assets.store.manifests import OosManifest
@@ -89,17 +90,21 @@ def _fired(plan: Plan, since: pd.Timestamp, until: pd.Timestamp, replayed: bool)
     if rows.empty:
         return
     ts, known_at, issued_at = issued[["ts", "known_at", "issued_at"]].iloc[-1]
-    freshness, longest = Freshness(plan, ts, known_at), plan.session.length
+    freshness, longest, now = Freshness(plan, ts, known_at), plan.session.length, logs.now()
     # Any other is a test feed with old dates, all of whose signals are told.
     is_present = freshness.is_live or freshness.between(known_at, issued_at) <= longest
+
+    def age_at(time: datetime, known_at: datetime) -> timedelta:
+        """A present feed's signal does not age over a weekend, and is history after a session."""
+        return freshness.between(known_at, time) if is_present else time - known_at
+
     for row in pa.Table.from_pandas(rows, preserve_index=False).to_pylist():
-        delay = row["issued_at"] - row["known_at"]
-        # A present feed's signal does not age over a weekend, and is history after a session.
-        age = freshness.between(row["known_at"], row["issued_at"]) if is_present else delay
-        late = age > freshness.limit
-        if not (late and (replayed or (is_present and age > longest))):
-            spare = (freshness.limit - age).total_seconds()
-            yield News("signal", _describe(row, delay if late else None), as_json(row), spare)
+        age = age_at(row["issued_at"], row["known_at"])
+        if not (age > freshness.limit and (replayed or (is_present and age > longest))):
+            # After a crash, it is told well after it was issued.
+            spare = (freshness.limit - age_at(now, row["known_at"])).total_seconds()
+            delay = now - row["known_at"] if spare < 0 else None
+            yield News("signal", _describe(row, delay), as_json(row), spare)
 
 
 def _describe(row: dict[str, Any], delay: timedelta | None) -> str:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from wfcv_assets.notify import tell
 from wfcv_assets_tests.platform.test_alerts import (  # noqa: F401
     _wait_for_every_call,
     clock,
@@ -35,6 +36,20 @@ def test_a_download_that_is_topped_up_tells_its_last_day_as_late(new_project, cl
     assert not project.status()["live"]
     assert signals(project) == [(ts, True) for ts in fired(project, "2023-03-30 14:00")] != []
     assert fired(project, "2023-03-27") != fired(project, "2023-03-30 14:00")
+
+
+@pytest.mark.thorough
+def test_a_signal_that_a_crash_left_untold_is_late(new_project, clock, monkeypatch):  # noqa: F811
+    listen(project := new_project(), max_age="12h", signal_percentile=50)
+    clock("2023-03-30 00:01")
+    feed(project, "2023-03-30")
+    clock("2023-03-30 11:01")
+    with monkeypatch.context() as patch:
+        patch.setattr(tell, "new_signals", lambda *_: [])
+        feed(project, "2023-03-30 11:00")
+    clock("2023-03-31 01:00")
+    project.run()
+    assert signals(project) == [(ts, True) for ts in fired(project, "2023-03-30")] != []
 
 
 @pytest.mark.thorough
