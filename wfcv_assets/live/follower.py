@@ -58,6 +58,7 @@ class Live:
     @property
     def position(self) -> int:
         """What to hold after the latest finished bar, given or stored: 0 if that has no row."""
+        self.refresh()
         self._state = self._state.scored()
         return self._state.position
 

@@ -56,6 +56,11 @@ class Inputs:
             table = FeatureTable(source, extents.read(existing_file(source.file, self._root)))
             due = next_due(table.known_at, table.period, source.timezone or self._session.timezone)
             _refuse_to_wait(wait_for(bars, str(source), table.known_at, due), "")
+            if table.unconfirmed_from and table.unconfirmed_from <= bars["known_at"].iloc[-1]:
+                raise WfcvError(
+                    f"The last line of {source} may be half written. End it with a newline, and "
+                    "pass the bars again."
+                )
             rows = table.rows_known_by(pd.DatetimeIndex(bars["known_at"]))
             return pd.DataFrame(dict(table.columns_at(rows)), bars.index)
         if isinstance(source, Function):

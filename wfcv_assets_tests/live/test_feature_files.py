@@ -4,13 +4,15 @@ import os
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from wfcv_assets import Live
+from wfcv_assets.errors import WfcvError
 from wfcv_assets_tests.live.test_live import NEXT, add, assert_same
 from wfcv_assets_tests.sandbox import HISTORY, Sandbox
 
 
-def test_a_last_line_with_no_newline_is_a_row_unless_a_feed_is_writing_it(tmp_path):
+def test_a_last_line_with_no_newline_is_refused_unless_a_feed_is_writing_it(tmp_path):
     project, path = Sandbox(tmp_path, model="logistic"), tmp_path / "x.csv"
     for key in ("rounds", "lightgbm"):
         del project.config["experiments"]["long"][key]
@@ -29,6 +31,9 @@ def test_a_last_line_with_no_newline_is_a_row_unless_a_feed_is_writing_it(tmp_pa
 
     write(text.rstrip())
     assert not project.execute("ingest", "folds")
+    with pytest.raises(WfcvError, match="End it with a newline"):
+        Live("long", project.root).update(NEXT[:3])
+    write(text)
     assert_agrees(0, 3)
 
     for more in ("", f"{NEXT.index[3]},1.5\n"):  # whole lines are added, as by a feed

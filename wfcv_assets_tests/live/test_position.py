@@ -23,7 +23,6 @@ def test_it_is_kept_within_a_coarse_bar_and_is_nothing_outside_hours(tmp_path):
 
     project.write_bars(fed[:3], "later.parquet")
     project.execute("ingest", only=["bars"])
-    behind.refresh()
     assert behind.position == found[3] != 0  # of bars that no run has scored
 
     signals, coarse = add(project, fed).set_index("ts"), project.table("bars").set_index("ts")
