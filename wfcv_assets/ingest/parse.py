@@ -165,7 +165,12 @@ def _ends_in_a_cut_cell(table: Table, parts: dict[str, int]) -> bool:
         before, price = np.abs(parse_prices(table.cells.column(last)[-2:], "", table.decimal))
     except WfcvError:
         return True
-    return bool(np.isnan(price) or price < before / 4)
+    return bool(np.isnan(price) or lacks_digits(price, before))
+
+
+def lacks_digits(price: float, usual: float) -> bool:
+    """A price that is cut before its decimal mark is a tenth of itself at most."""
+    return abs(price) < usual / 4
 
 
 def _read_times(

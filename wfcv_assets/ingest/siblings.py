@@ -8,7 +8,7 @@ import numpy as np
 from wfcv_assets.errors import WfcvError, listing
 from wfcv_assets.ingest.contracts import Contract, month_in_name
 from wfcv_assets.ingest.files import folder_and_name
-from wfcv_assets.ingest.parse import ParsedFile
+from wfcv_assets.ingest.parse import ParsedFile, lacks_digits
 from wfcv_assets.ingest.rows import PRICES, differ
 from wfcv_assets.ingest.settings import BarSettings
 from wfcv_assets.ingest.tables.table import no_whole_row
@@ -44,7 +44,7 @@ def _empty_cut_files(parsed: list[ParsedFile]) -> None:
     least = min(np.abs(file.rows["close"]).min() for file in others)
     for file in lone:
         is_narrow = not file.has_header and usual - file.columns.keys()
-        if is_narrow or abs(file.rows["close"][0]) < least / 4:
+        if is_narrow or lacks_digits(file.rows["close"][0], least):
             file.stray = str(no_whole_row(file.source, "end it with a newline."))
             file.rows, file.products = {}, []
 
